@@ -1,0 +1,29 @@
+"""tilelab's own errors, and the wording that they share."""
+
+from collections.abc import Iterable
+
+USE_COUNT = (
+    'Count it instead: tl.record(executor="count") runs a kernel on tl.placeholder(shape, dtype) '
+    "arrays, which hold no data."
+)
+
+
+class TileError(Exception):
+    """Base class of tilelab's own errors."""
+
+
+def unknown(what: str, got: object, choices: Iterable[str]) -> TileError:
+    """The error for a name that is not one of a fixed set."""
+    return TileError(f"unknown {what} {got!r}; the choices are {', '.join(choices)}")
+
+
+def describe(value: object) -> str:
+    """What arrived, short enough for an error message."""
+    text = repr(value) if isinstance(value, int | float | str | tuple | list | None) else ""
+    if text and len(text) <= 60:
+        return text
+    shape = getattr(value, "shape", None)
+    name = type(value).__name__
+    return f"{'an' if name[0] in 'aeiouAEIOU' else 'a'} {name}" + (
+        f" of shape {shape}" if isinstance(shape, tuple) else ""
+    )
