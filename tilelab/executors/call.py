@@ -1,0 +1,123 @@
+"""A kernel bound to its arguments, ready for an executor to call once per program or group."""
+
+import inspect
+from collections.abc import Callable
+from types import TracebackType
+from typing import Any
+
+import numpy as np
+
+from tilelab import dtypes
+from tilelab.dtypes import Array
+from tilelab.errors import TileError, describe
+from tilelab.language.arrays import Handle, Placeholder
+from tilelab.language.memory import OutsideArray
+from tilelab.language.program import LANGUAGE, Program, running
+from tilelab.limits import need_memory
+from tilelab.trace.launch import Launch
+from tilelab.trace.ops import ArrayInfo, Line, Shape
+
+PACKAGE = LANGUAGE.removesuffix("language" + LANGUAGE[-1])
+MACHINERY = (LANGUAGE, PACKAGE + "executors", PACKAGE + "limits", PACKAGE + "dtypes")
+
+
+class Call:
+    """One launch in progress. Every array among the arguments has become a `Handle`."""
+
+    def __init__(self, function: Callable[..., Any], grid: Shape, args: Any, kwargs: Any) -> None:
+        self.function, self.grid = function, grid
+        self.name: str = getattr(function, "__name__", "kernel")
+        self.handles: list[Handle] = []
+        self._originals: dict[int, Array] = {}
+        signature = inspect.signature(function)
+        try:
+            bound = signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise TileError(f"cannot launch {self.name}{signature}: {error}") from None
+        bound.apply_defaults()
+        for name, value in bound.arguments.items():
+            bound.arguments[name] = self._wrap(name, value)
+        self.args, self.kwargs = bound.args, bound.kwargs
+
+    def _wrap(self, name: str, value: Any) -> Any:
+        """Replace arrays by handles, in lists, tuples and dicts too; leave all else as it is."""
+        if isinstance(value, np.ndarray | Placeholder):
+            return self._handle(name, value)
+        before = len(self.handles)
+        wrapped: Any = value
+        if type(value) is dict:
+            wrapped = {key: self._wrap(f"{name}[{key!r}]", item) for key, item in value.items()}
+        elif type(value) in (list, tuple):
+            wrapped = type(value)(self._wrap(f"{name}[{at}]", x) for at, x in enumerate(value))
+        return wrapped if len(self.handles) > before else value
+
+    def _handle(self, name: str, array: Array | Placeholder) -> Handle:
+        try:
+            dtype = dtypes.resolve(array.dtype)
+        except TileError as error:
+            raise TileError(f"cannot launch {self.name} on {name}: {error}") from None
+        if isinstance(array, Placeholder):
+            address, values = array.address, array._values
+        else:
+            address, values = array.ctypes.data, np.asarray(array)
+        info = ArrayInfo(name, array.shape, dtype, address, array.strides)
+        self.handles.append(Handle(len(self.handles), info, values))
+        return self.handles[-1]
+
+    def new_launch(self) -> Launch:
+        return Launch(self.name, self.grid, [handle.info for handle in self.handles])
+
+    def run(self, program: Program) -> None:
+        """Call the kernel's body as `program`."""
+        token = running.set(program)
+        try:
+            result = self.function(*self.args, **self.kwargs)
+        except Exception as error:
+            self._explain(error, program)
+            raise
+        finally:
+            running.reset(token)
+        if result is not None:
+            raise TileError(
+                f"a kernel returns nothing, and {self.name} returned {describe(result)}. "
+                "Write results to an array with tl.store."
+            )
+
+    def _explain(self, error: Exception, program: Program) -> None:
+        """Say which program failed on which line, and end the traceback at that line."""
+        frames: list[TracebackType] = []
+        step = error.__traceback__
+        while step is not None:
+            if not step.tb_frame.f_code.co_filename.startswith(MACHINERY):
+                frames.append(step)
+            step = step.tb_next
+        mask = error.lanes if isinstance(error, OutsideArray) else True
+        lane = np.argmax(np.broadcast_to(mask, program.lanes))
+        ids = tuple(int(np.broadcast_to(x, program.lanes).flat[lane]) for x in program.ids)
+        where = f"In program {ids[0] if len(ids) == 1 else ids} of {self.name}"
+        if not isinstance(error, TileError):
+            error.add_note(where)
+            return
+        if frames:
+            frames[-1].tb_next = None
+            where += f", {Line(frames[-1].tb_frame.f_code.co_filename, frames[-1].tb_lineno)}"
+        error.args = (f"{error}\n{where}",)
+
+    def writable(self, handle: Handle) -> Array:
+        """An array that is about to change. A copy is kept, for `undo`."""
+        values = values_in(handle)
+        if handle.index not in self._originals:
+            need_memory(2 * values.nbytes, f"writing {handle.name}")
+            self._originals[handle.index] = values.copy(order="K")
+        return values
+
+    def undo(self) -> None:
+        """Put every array back as it was before the launch."""
+        while self._originals:
+            index, original = self._originals.popitem()  # the last first, in case they alias
+            values_in(self.handles[index])[...] = original
+
+
+def values_in(handle: Handle) -> Array:
+    assert handle._values is not None, "only count is given placeholders, and it reads no tiles"
+    return handle._values

@@ -1,0 +1,95 @@
+"""`@tl.kernel`, and what happens at `kernel[grid](...)`."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import numpy as np
+
+from tilelab.errors import USE_COUNT, TileError, describe
+from tilelab.executors import count, fast, step
+from tilelab.executors.call import Call
+from tilelab.executors.recording import recordings
+from tilelab.language.arguments import sizes
+from tilelab.language.program import running
+from tilelab.trace.launch import Launch
+from tilelab.trace.ops import Shape
+
+MOST_PROGRAMS = 2**40
+
+
+class Kernel:
+    """A function that describes one program. `kernel[grid](*args)` runs it at each grid point."""
+
+    def __init__(self, function: Callable[..., None]) -> None:
+        if not callable(function) or isinstance(function, Kernel):
+            raise TileError(f"@tl.kernel goes on a plain function, got {describe(function)}")
+        self.function = function
+        self.__name__ = "kernel"
+        functools.update_wrapper(self, function)
+
+    def __repr__(self) -> str:
+        return f"<kernel {self.__name__}>"
+
+    def __getitem__(self, grid: Any) -> Callable[..., None]:
+        shape = sizes(grid, "the grid", least=0)
+        if not 1 <= len(shape) <= 4:
+            raise TileError(f"a grid has one to four axes, got {len(shape)}: {shape}")
+        if math.prod(shape) > MOST_PROGRAMS:
+            raise TileError(f"a grid has at most 2**40 programs, got {shape}; use larger tiles")
+        return functools.partial(_launch, self.function, shape)
+
+    def __call__(self, *_: object, **__: object) -> NoReturn:
+        raise TileError(
+            f"a kernel is launched on a grid: write {self.__name__}[grid](...), for example "
+            f"{self.__name__}[2, 3](...). A helper that kernels call needs no @tl.kernel."
+        )
+
+
+def kernel(function: Callable[..., None]) -> Kernel:
+    """Make a kernel of a function that describes the work of one program.
+
+    >>> import numpy as np, tilelab as tl
+    >>> @tl.kernel
+    ... def double(x, y, size):
+    ...     i = tl.program_id(0)
+    ...     tl.store(y, (i,), 2 * tl.load(x, (i,), (size,)))
+    >>> y = np.zeros(5)
+    >>> double[tl.cdiv(5, 2)](np.arange(5.0), y, 2)
+    >>> y
+    array([0., 2., 4., 6., 8.])
+    """
+    return Kernel(function)
+
+
+def _launch(function: Callable[..., None], grid: Shape, /, *args: Any, **kwargs: Any) -> None:
+    if running.get() is not None:
+        raise TileError(
+            "a kernel cannot launch another, and tl.matmul, tl.add and their siblings are "
+            "launches. On tiles, use tl.dot and the operators."
+        )
+    call = Call(function, grid, args, kwargs)
+    try:
+        with np.errstate(all="ignore"):  # as on a chip; padding often holds inf - inf or 0 / 0
+            launch = _execute(call)
+    except BaseException:
+        call.undo()
+        raise
+    for trace, _ in recordings.get():
+        trace.add(launch, call.handles)
+
+
+def _execute(call: Call) -> Launch:
+    open_now = recordings.get()
+    executor = open_now[-1].trace.executor if open_now else "step"
+    shuffle = open_now[-1].shuffle if open_now else None
+    if executor == "count":
+        counting = [trace for trace, _ in open_now if trace.executor == "count"]
+        return count.run(call, [launch for launch in counting[0].launches if launch.counted_only])
+    for handle in call.handles:
+        if handle._values is None:
+            raise TileError(
+                f"{handle.name} is a placeholder, and {executor} needs data. {USE_COUNT}"
+            )
+    return step.run(call, shuffle) if executor == "step" else fast.run(call, shuffle)

@@ -1,0 +1,62 @@
+"""`tl.record`: choosing the executor for the launches in a `with` block, and tracing them."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from typing import NamedTuple
+
+import numpy as np
+
+from tilelab.errors import TileError, describe, unknown
+from tilelab.hardware import MachineLike, load_machine
+from tilelab.trace.summary import Trace
+
+EXECUTORS = ("step", "fast", "count")
+
+
+class Recording(NamedTuple):
+    trace: Trace
+    shuffle: int | None
+
+
+recordings: ContextVar[tuple[Recording, ...]] = ContextVar("recordings", default=())
+"""The open `tl.record` blocks, outermost first."""
+
+
+def record(
+    executor: str = "step", machine: MachineLike | None = None, shuffle: int | None = None
+) -> AbstractContextManager[Trace]:
+    """Run the launches in a `with` block on `executor`, and give their `Trace`.
+
+    With a `machine`, the trace's table compares the footprint with that chip's memories. `shuffle`
+    seeds a random order for programs that are stepped. When blocks are nested, each one receives
+    the launch and the innermost picks the executor.
+
+    >>> import tilelab as tl
+    >>> a = tl.placeholder((4096, 4096), "float16")
+    >>> with tl.record(executor="count") as trace:
+    ...     _ = tl.matmul(a, a, tile=(128, 128, 32))
+    >>> trace.programs, trace.footprint
+    (1024, 81920)
+    """
+    if not isinstance(executor, str) or executor not in EXECUTORS:
+        raise unknown("executor", executor, EXECUTORS)
+    if shuffle is not None and not (isinstance(shuffle, int | np.integer) and shuffle >= 0):
+        raise TileError(f"shuffle must be None or a seed of 0 or more, got {describe(shuffle)}")
+    trace = Trace(executor, None if machine is None else load_machine(machine))
+    return _open(Recording(trace, None if shuffle is None else int(shuffle)))
+
+
+@contextmanager
+def _open(recording: Recording) -> Iterator[Trace]:
+    token = recordings.set((*recordings.get(), recording))
+    try:
+        yield recording.trace
+    finally:
+        recordings.reset(token)
+
+
+def chosen_executor(default: str) -> str:
+    """The executor of the innermost open `tl.record`, or `default` outside one."""
+    open_now = recordings.get()
+    return open_now[-1].trace.executor if open_now else default

@@ -1,0 +1,77 @@
+"""Checking the integers, shapes and numbers that a kernel hands to the language."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from tilelab import dtypes
+from tilelab.dtypes import Array, DType
+from tilelab.errors import TileError, describe
+from tilelab.language.varying import Varying, as_scalar, bounds_of, values_of
+from tilelab.trace.ops import Shape
+
+
+def integer(value: Any, what: str) -> Any:
+    """An int, or a `Varying` of ints."""
+    if type(value) is int or (type(value) is Varying and type(value.low) is int):
+        return value
+    if type(value) is Varying and type(value.low) is bool:
+        return +value  # type: ignore[operator]
+    if isinstance(value, int | np.integer):
+        return int(value)
+    if type(value) is Varying:
+        value = value.low
+    hint = " (// divides to a whole number, and / does not)" if isinstance(value, float) else ""
+    raise TileError(f"{what} must be a whole number, got {describe(value)}{hint}")
+
+
+def sequence(values: Any) -> tuple[Any, ...]:
+    """A tuple, where a bare number stands for a tuple of one."""
+    if type(values) is tuple:
+        return values
+    several = isinstance(values, tuple | list) or (type(values) is np.ndarray and values.ndim == 1)
+    return tuple(values) if several else (values,)
+
+
+def sizes(shape: Any, what: str, least: int = 1) -> Shape:
+    """A shape whose sides are whole numbers, each `least` or more."""
+    shape = sequence(shape)
+    for side in shape:
+        if type(side) is not int or side < least:
+            break
+    else:
+        return shape  # type: ignore[no-any-return]
+    checked = tuple(operator.index(integer(side, f"each side of {what}")) for side in shape)
+    if min(checked) < least:
+        raise TileError(f"each side of {what} must be {least} or more, got {checked}")
+    return checked
+
+
+def axis_of(axis: Any, rank: int, what: str) -> int:
+    """An axis counted from the front; as in numpy, -1 is the last."""
+    axis = operator.index(integer(axis, f"the axis of {what}"))
+    if not -rank <= axis < rank:
+        choices = ", ".join(map(str, range(rank))) or "none"
+        raise TileError(f"{what} has no axis {axis}; its axes are {choices}")
+    return int(axis) % rank
+
+
+def number(value: Any, dtype: DType, what: str) -> Array:
+    """A number as an array of `dtype`: 0-D, or with the lanes' axes if it differs by program."""
+    scalar = as_scalar(value)
+    if scalar is None:
+        raise TileError(f"{what} must be a number, got {describe(value)}")
+    values = values_of(scalar)
+    if dtypes.is_float(dtype):
+        return np.asarray(values, np.float64).astype(dtype)
+    limits = (0, 1) if dtype == dtypes.BOOL else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    low, high = bounds_of(scalar)
+    if not (limits[0] <= low and high <= limits[1] and np.all(values % 1 == 0)):
+        if type(scalar) is Varying:
+            scalar.split()  # so that the error names the program and its value
+        raise TileError(
+            f"{what} is {scalar}, and {dtype} holds only whole numbers from {limits[0]} to "
+            f"{limits[1]}. Convert the tile with .astype, or use a number in that range."
+        )
+    return np.asarray(values).astype(dtype)

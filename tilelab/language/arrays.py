@@ -1,0 +1,127 @@
+"""Arrays whose values cannot be touched: handles inside a kernel, and placeholders outside one."""
+
+import itertools
+import math
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import numpy as np
+
+from tilelab import dtypes
+from tilelab.dtypes import Array, DType
+from tilelab.errors import TileError
+from tilelab.language.arguments import sizes
+from tilelab.trace.ops import ArrayInfo, Shape
+
+
+class Opaque:
+    """Has an array's shape and dtype. Any use of its values gets the error from `refuse`."""
+
+    shape: Shape
+    dtype: DType
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.itemsize
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def refuse(self) -> NoReturn:
+        raise NotImplementedError
+
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith("_") and hasattr(np.ndarray, name):
+            self.refuse()
+        raise AttributeError(f"an array has no attribute {name!r}")
+
+
+def _refuser() -> Callable[..., NoReturn]:
+    def method(self: Opaque, *_: object, **__: object) -> NoReturn:
+        self.refuse()
+
+    return method
+
+
+for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul"):
+    setattr(Opaque, f"__{_name}__", _refuser())
+    setattr(Opaque, f"__r{_name}__", _refuser())
+for _name in ("getitem", "setitem", "iter", "array", "neg", "abs", "lt", "le", "gt", "ge", "float"):
+    setattr(Opaque, f"__{_name}__", _refuser())
+
+
+class Handle(Opaque):
+    """An array as a kernel sees it. Data moves only as tiles, so that every byte is counted."""
+
+    def __init__(self, index: int, info: ArrayInfo, values: Array | None) -> None:
+        self.index, self.info, self._values = index, info, values
+        self.name, self.shape, self.dtype = info.name, info.shape, info.dtype
+        self.repeats_elements = info.repeats_elements
+
+    def __repr__(self) -> str:
+        return f"<array {self.name}, shape {self.shape}, {self.dtype}>"
+
+    def refuse(self) -> NoReturn:
+        raise TileError(
+            f"inside a kernel, {self.name} is a whole array in memory, and only tiles can be "
+            f"computed on. Read a tile with tl.load({self.name}, index, shape), and write one "
+            f"with tl.store({self.name}, index, tile)."
+        )
+
+
+class Placeholder(Opaque):
+    """An array with no data. See `placeholder`."""
+
+    # Made-up addresses, far apart and below any real one, let placeholders be told apart as
+    # arrays are. They start again after 2**17, long after the first has left any launch.
+    _addresses = itertools.cycle(range(-(2**62), 0, 2**45))
+    LARGEST = 2**45
+    _values: Array | None = None
+
+    def __init__(self, shape: Shape, dtype: DType, address: int, strides: Shape) -> None:
+        self.shape, self.dtype, self.address, self.strides = shape, dtype, address, strides
+
+    def __repr__(self) -> str:
+        return f"placeholder({self.shape}, {self.dtype.name!r})"
+
+    @property
+    def T(self) -> "Placeholder":
+        return Placeholder(self.shape[::-1], self.dtype, self.address, self.strides[::-1])
+
+    def fill(self, value: float) -> None:
+        """Accepted, so that code which clears an output before a launch can also be counted."""
+
+    def __setitem__(self, key: object, value: object) -> None:
+        if not isinstance(value, int | float):
+            self.refuse()
+
+    def refuse(self) -> NoReturn:
+        raise TileError(
+            f"{self!r} holds no data: it can only be passed to a kernel inside "
+            'tl.record(executor="count")'
+        )
+
+
+def placeholder(shape: Any, dtype: Any) -> Placeholder:
+    """An array with a shape and a dtype but no data, for the `count` executor.
+
+    >>> placeholder((65536, 65536), "float16").nbytes
+    8589934592
+    """
+    shape, dtype = sizes(shape, "a placeholder's shape", least=0), dtypes.resolve(dtype)
+    if math.prod(shape) * dtype.itemsize > Placeholder.LARGEST:
+        raise TileError(f"a placeholder stands for at most 32 TiB, and {shape} of {dtype} is more")
+    strides = tuple(dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+    return Placeholder(shape, dtype, next(Placeholder._addresses), strides)

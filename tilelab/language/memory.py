@@ -1,0 +1,186 @@
+"""Moving tiles between arrays and the chip. These are the only operations that count as traffic."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from tilelab import dtypes
+from tilelab.dtypes import Array, DType
+from tilelab.errors import TileError, describe
+from tilelab.language.arguments import integer, number, sequence, sizes
+from tilelab.language.arrays import Handle
+from tilelab.language.program import Program, Window, current
+from tilelab.language.tile import Tile, owned
+from tilelab.language.varying import Varying, values_of, varying
+from tilelab.trace.ops import Ints, Shape
+
+
+class OutsideArray(TileError):
+    """A tile that has no element inside its array."""
+
+    def __init__(self, message: str, lanes: Array) -> None:
+        super().__init__(message)
+        self.lanes = lanes  # a mask of the programs that asked for such a tile
+
+
+def load(array: Any, index: Any, shape: Any, fill: Any = 0) -> Tile:
+    """Copy tile number `index` of `array`, where tiles have the given `shape`.
+
+    Tile (i, k) of shape (tm, tk) starts at element (i*tm, k*tk). A tile that overhangs the edge
+    keeps its shape, with `fill` in the overhang.
+
+    >>> import numpy as np, tilelab as tl
+    >>> @tl.kernel
+    ... def show(x):
+    ...     print(tl.load(x, (1,), (4,), fill=-1))
+    >>> show[1](np.arange(6, dtype="int32"))
+    Tile(shape=(4,), dtype=int32)
+    [ 4  5 -1 -1]
+    """
+    return _read("load", array, index, shape, fill)
+
+
+def view(array: Any, shape: Any, offsets: Any, fill: Any = 0) -> Tile:
+    """`load`, addressed by element: the tile of this `shape` that starts at `offsets`."""
+    return _read("view", array, offsets, shape, fill)
+
+
+def store(array: Any, index: Any, tile: Any) -> None:
+    """Write `tile` as tile number `index` of `array`, dropping whatever overhangs the edge."""
+    _write("store", array, index, tile)
+
+
+def assemble(tile: Any, offsets: Any, array: Any) -> None:
+    """`store`, addressed by element: write `tile` with its first element at `offsets`."""
+    _write("assemble", array, offsets, tile)
+
+
+def atomic_add(array: Any, index: Any, tile: Any) -> None:
+    """Add `tile` to tile number `index` of `array`. Several programs may add to the same place."""
+    _write("atomic_add", array, index, tile)
+
+
+def scalar(array: Any, index: Any) -> Any:
+    """One element of an integer array, as an int that may steer loops and address tiles."""
+    program = current("tl.scalar")
+    array = _handle(array, "scalar")
+    if dtypes.is_float(array.dtype):
+        raise TileError(
+            f"tl.scalar reads integers, and {array.name} holds {array.dtype}. "
+            "Use tl.load with a tile of one element."
+        )
+    window = _locate("scalar", array, index, (1,) * array.ndim)
+    value = program.read_scalar(array, window)
+    program.record("scalar", window.shape, array.dtype, (), 0, (1,), array.index, window.start)
+    return value if isinstance(value, int) else varying(value)
+
+
+@cache
+def _zero(dtype: DType) -> Array:
+    return np.zeros((), dtype)
+
+
+def _read(call: str, array: Any, index: Any, shape: Any, fill: Any) -> Tile:
+    program = current(f"tl.{call}")
+    array = _handle(array, call)
+    window = _locate(call, array, index, sizes(shape, "a tile's shape"))
+    start, valid, shape = window
+    zero = type(fill) is int and fill == 0
+    fill = _zero(array.dtype) if zero else number(fill, array.dtype, f"the fill for {array.name}")
+    op = program.record("load", shape, array.dtype, (), 0, valid, array.index, start)
+    return Tile(program, op, valid, program.read(array, window, fill))
+
+
+def _write(call: str, array: Any, index: Any, tile: Any) -> None:
+    program = current(f"tl.{call}")
+    array, tile = _handle(array, call), owned(tile, program, f"what tl.{call} writes")
+    window = _locate(call, array, index, tile.shape)
+    _check_write(program, call, array, tile)
+    name = "store" if call == "assemble" else call
+    moved = window.valid, array.index, window.start
+    program.record(name, tile.shape, array.dtype, (tile._op,), 0, *moved)
+    program.write(array, window, tile._data, add=call == "atomic_add")
+
+
+def _check_write(program: Program, call: str, array: Handle, tile: Tile) -> None:
+    if program.really_runs and array._values is not None:
+        if not array._values.flags.writeable:
+            raise TileError(
+                f"tl.{call} needs a writable array, and {array.name} is read-only. "
+                "Pass a copy, or a new array such as np.empty(shape, dtype)."
+            )
+        if array.repeats_elements:
+            raise TileError(f"tl.{call} cannot write {array.name}: its elements share memory")
+    to_integer = dtypes.is_float(tile.dtype) and not dtypes.is_float(array.dtype)
+    if to_integer or (array.dtype == dtypes.BOOL and tile.dtype != dtypes.BOOL):
+        raise TileError(
+            f"a tile of {tile.dtype} would lose its values in {array.name}, which holds "
+            f'{array.dtype}. If you mean it, write tile.astype("{array.dtype}").'
+        )
+    if array.dtype == dtypes.BOOL and call == "atomic_add":
+        raise TileError(f"tl.atomic_add needs an array of numbers, and {array.name} holds bool")
+
+
+def _handle(array: Any, call: str) -> Handle:
+    if type(array) is not Handle:
+        raise TileError(
+            f"tl.{call} needs one of the kernel's array arguments, got {describe(array)}. "
+            "Pass a numpy array at the launch, and use that parameter here."
+        )
+    return array
+
+
+def _locate(call: str, array: Handle, index: Any, shape: Shape) -> Window:
+    """Turn a tile index, or element offsets, into the place that it names in `array`."""
+    by_tile = call in ("load", "store", "atomic_add")
+    index, what = sequence(index), "tile index" if by_tile else "element offset"
+    if not len(index) == len(shape) == len(array.shape):
+        raise TileError(
+            f"{array.name} has shape {array.shape}, so tl.{call} needs {array.ndim} of each: got "
+            f"{len(index)} in the {what} and {len(shape)} in the tile's shape {shape}"
+        )
+    starts: list[Ints] = []
+    valid: list[Ints] = []
+    for at, side, extent in zip(index, shape, array.shape, strict=True):
+        stride = side if by_tile else 1
+        if type(at) is not int:
+            at = integer(at, f"each {what} into {array.name}")
+        if type(at) is Varying:
+            if at.low < 0 or at.high * stride >= extent:
+                raise _outside(array, index, shape, by_tile)
+            start, inside = _spans(at, stride, side, extent)
+        else:
+            start = at * stride
+            if not 0 <= start < extent:
+                raise _outside(array, index, shape, by_tile)
+            inside = min(side, extent - start)
+        starts.append(start)
+        valid.append(inside)
+    return Window(tuple(starts), tuple(valid), shape)
+
+
+def _spans(at: Varying, stride: int, side: int, extent: int) -> tuple[Array, Ints]:
+    """Each program's first element along one axis, and how many of its `side` are inside."""
+    key = stride, side, extent
+    if key not in at.spans:
+        start = at.values * stride
+        whole = at.high * stride + side <= extent
+        at.spans[key] = start, side if whole else np.minimum(side, extent - start)
+    return at.spans[key]  # type: ignore[no-any-return]
+
+
+def _outside(array: Handle, index: tuple[Any, ...], shape: Shape, by_tile: bool) -> OutsideArray:
+    strides = shape if by_tile else (1,) * len(shape)
+    counts = [-(-extent // stride) for extent, stride in zip(array.shape, strides, strict=True)]
+    asked = np.broadcast_arrays(*(values_of(integer(at, "each index")) for at in index))
+    bad = np.any([(at < 0) | (at >= n) for at, n in zip(asked, counts, strict=True)], axis=0)
+    first = tuple(int(at.flat[np.argmax(bad)]) for at in asked)
+    last = tuple(count - 1 for count in counts)
+    named = f"tile {first} of shape {shape}" if by_tile else f"element {first}"
+    text = f"{named} is outside {array.name}, which has shape {array.shape}"
+    if min(first) < 0:
+        text += ". Indices do not count back from the end here, so none may be negative"
+    elif by_tile and array.size:
+        text += f". Its last tile of that shape is {last}"
+    return OutsideArray(text, np.asarray(bad))

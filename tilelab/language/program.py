@@ -1,0 +1,116 @@
+"""The running program: the one object through which the language reaches an executor."""
+
+from __future__ import annotations
+
+import math
+import os
+import sys
+from collections.abc import Sequence
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, NamedTuple, NoReturn
+
+from tilelab import units
+from tilelab.dtypes import Array, DType
+from tilelab.errors import TileError
+from tilelab.limits import need_memory
+from tilelab.trace.ops import Ints, Line, Op, Shape
+
+if TYPE_CHECKING:
+    from tilelab.language.arrays import Handle
+
+LANGUAGE = os.path.dirname(__file__) + os.sep
+LARGE_TILE = 2**22  # elements; before a larger tile is made, we ask whether memory will hold it
+
+running: ContextVar[Program | None] = ContextVar("running", default=None)
+
+
+def current(what: str) -> Program:
+    """The running program, which `what` cannot do without."""
+    program = running.get()
+    if program is None:
+        raise TileError(
+            f"{what} works only inside a running kernel. Put it in a function decorated with "
+            "@tl.kernel, and launch that with kernel[grid](...)."
+        )
+    return program
+
+
+def user_line() -> Line:
+    """The line, outside this package, that called into the language."""
+    frame = sys._getframe(2)
+    while frame.f_code.co_filename.startswith(LANGUAGE) and frame.f_back:
+        frame = frame.f_back
+    return Line(frame.f_code.co_filename, frame.f_lineno)
+
+
+class Window(NamedTuple):
+    """Where a tile lies in an array."""
+
+    start: tuple[Ints, ...]
+    valid: tuple[Ints, ...]  # how much of each side is inside the array
+    shape: Shape
+
+
+class Program:
+    """One call of a kernel's body.
+
+    Under `step` that is one program, and `lanes` is (). Under `fast` and `count` one call stands
+    for a whole array of programs of shape `lanes`, and a tile's data has those axes in front.
+    """
+
+    has_data = True  # whether tiles hold values
+    really_runs = True  # whether this launch will hold tiles in memory and write its arrays
+
+    def __init__(self, grid: Shape, ids: Sequence[Ints], lanes: Shape = ()) -> None:
+        self.grid, self.ids, self.lanes = grid, tuple(ids), lanes
+        self.id_values: dict[int, object] = {}  # what `program_id` has handed out, by axis
+        self.ops: list[Op] = []
+        self.starts: list[tuple[Ints, ...]] = []
+        self.useful: list[int] = []
+
+    def record(
+        self,
+        name: str,
+        shape: Shape,
+        dtype: DType,
+        operands: tuple[int, ...] = (),
+        flops: int = 0,
+        useful: Sequence[Ints] = (0,),
+        array: int = -1,
+        start: tuple[Ints, ...] = (),
+    ) -> int:
+        """Add an op, and return its position. The product of `useful` is its unpadded work."""
+        if math.prod(shape) > LARGE_TILE and self.really_runs:
+            room = 3 * math.prod(shape) * max(dtype.itemsize, 4)  # with two operands beside it
+            need_memory(room, f"working on a tile of {units.dims(shape)}")
+        self.ops.append(Op(name, user_line(), shape, dtype, operands, flops, array))
+        self.starts.append(start)
+        self.useful.append(self.total(useful))
+        return len(self.ops) - 1
+
+    def total(self, factors: Sequence[Ints]) -> int:
+        """The product of `factors`, summed over the programs."""
+        return math.prod(factors)  # type: ignore[arg-type]
+
+    def read(self, array: Handle, window: Window, fill: Array) -> Array | None:
+        """The tile's values, with `fill` in the overhang."""
+        raise NotImplementedError
+
+    def read_scalar(self, array: Handle, window: Window) -> Ints:
+        raise NotImplementedError
+
+    def write(self, array: Handle, window: Window, data: Array | None, *, add: bool) -> None:
+        """Store the part of a tile that is inside the array, or add it to what is there."""
+        raise NotImplementedError
+
+    def matmul(self, a: Array, b: Array) -> Array:
+        """A new array that holds `a @ b`."""
+        product: Array = a @ b
+        return product
+
+    def diverge(self, values: Array) -> NoReturn:
+        """Python needs one value, and the programs have these."""
+        raise NotImplementedError
+
+    def printing(self, what: str) -> None:
+        """The kernel is turning a value into text."""

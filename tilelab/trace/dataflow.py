@@ -1,0 +1,66 @@
+"""What follows from one program's dataflow: which tiles are on chip, and when.
+
+A tile lives from the op that makes it to its last use, whatever Python does with the object.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from itertools import accumulate
+
+from tilelab.hardware import ROLES
+from tilelab.trace.ops import RELABELS, Op
+
+
+def fuse(ops: Sequence[Op]) -> list[Op]:
+    """Rewrite each `acc + dot(a, b)` as `dot(a, b, acc)`, keeping every op in its position."""
+    uses = Counter(operand for op in ops for operand in op.operands)
+    fused = list(ops)
+    for at, add in enumerate(ops):
+        if add.name != "add" or len(add.operands) != 2 or at - 1 not in add.operands:
+            continue
+        dot, acc = ops[at - 1], min(add.operands)
+        plain_dot = dot.name == "dot" and len(dot.operands) == 2 and uses[at - 1] == 1
+        if plain_dot and dot.shape == ops[acc].shape:
+            fused[at - 1] = dot._replace(operands=(*dot.operands, acc), dtype=add.dtype)
+            fused[at] = add._replace(name="reshape", operands=(at - 1,), flops=0)
+    return fused
+
+
+class Dataflow:
+    """The lifetimes and roles of the tiles in a list of fused ops."""
+
+    def __init__(self, ops: Sequence[Op]) -> None:
+        self.ops = ops
+        self.home: list[int] = []  # the op whose space each tile occupies
+        self.last_use: dict[int, int] = {}
+        self.roles: dict[int, set[str]] = {}
+        for at, op in enumerate(ops):
+            self.home.append(self.home[op.operands[0]] if op.name in RELABELS else at)
+            for tile in (at, *op.operands):
+                self.last_use[self.home[tile]] = at
+            if op.name == "dot":
+                for tile, role in [*zip(op.operands, ROLES, strict=False), (at, "accumulator")]:
+                    self.roles.setdefault(self.home[tile], set()).add(role)
+
+    def on_chip(self, roles: Collection[str] = ROLES) -> list[int]:
+        """The bytes held during each op, by tiles that have one of `roles`."""
+        sizes = {
+            tile: self.ops[tile].nbytes
+            for tile in self.last_use
+            if not self.roles.get(tile, {"vector"}).isdisjoint(roles)
+        }
+        change = [0] * (len(self.ops) + 1)
+        for tile, nbytes in sizes.items():
+            op = self.ops[tile]
+            # A product is built up while both factors are still being read, so only the
+            # accumulator's space is free for it.
+            reusable = [self.home[x] for x in op.operands[2 if op.name == "dot" else 0 :]]
+            dying = [sizes.get(x, 0) for x in reusable if self.last_use[x] == tile]
+            reused = min(nbytes, max(dying, default=0))
+            change[tile] += nbytes - reused
+            change[tile + 1] += reused
+            change[self.last_use[tile] + 1] -= nbytes
+        return list(accumulate(change[:-1]))
+
+    def peak(self, roles: Collection[str] = ROLES) -> int:
+        return max(self.on_chip(roles), default=0)

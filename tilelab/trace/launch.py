@@ -1,0 +1,116 @@
+"""The record of one launch: groups of programs, each with the one list of ops that they all ran."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from tilelab.dtypes import Array
+from tilelab.trace.dataflow import Dataflow, fuse
+from tilelab.trace.ops import ArrayInfo, Ints, Op, Shape
+
+
+@dataclass(eq=False)
+class Group:
+    """Programs that ran the same ops, on different tiles.
+
+    The programs fill an array of shape `lanes`. Whatever differs between them is kept
+    unbroadcast: in a matmul with lanes (gm, gn), the rows at which A is read have shape (gm, 1).
+    """
+
+    lanes: Shape
+    ids: tuple[Ints, ...]  # one per grid axis
+    written_ops: list[Op]  # as the kernel spelled them; see `ops`
+    starts: list[tuple[Ints, ...]]  # per op: the first element of the tile that it moves
+    useful: list[int]  # per op, over all programs: elements moved or FLOPs, without padding
+
+    @property
+    def programs(self) -> int:
+        return math.prod(self.lanes)
+
+    @cached_property
+    def ops(self) -> list[Op]:
+        """The ops as they are counted, with `acc + dot(a, b)` as `dot(a, b, acc)`."""
+        return fuse(self.written_ops)
+
+    @cached_property
+    def dataflow(self) -> Dataflow:
+        return Dataflow(self.ops)
+
+    @cached_property
+    def footprint(self) -> int:
+        return self.dataflow.peak()
+
+    def column(self, values: Ints) -> Array:
+        """One value per program."""
+        return np.broadcast_to(values, self.lanes).reshape(-1)
+
+
+@dataclass(eq=False)
+class Launch:
+    """One call of `kernel[grid](...)`."""
+
+    kernel: str
+    grid: Shape
+    arrays: Sequence[ArrayInfo]
+    groups: list[Group] = field(default_factory=list)
+    fallbacks: list[str] = field(default_factory=list)
+    effort: int = 0  # ops that Python ran to count it; a group's ops are run once
+    counted_only: bool = False  # whether its writes were counted and never made
+
+    @property
+    def programs(self) -> int:
+        return math.prod(self.grid)
+
+    @property
+    def flops(self) -> int:
+        return sum(group.programs * sum(op.flops for op in group.ops) for group in self.groups)
+
+    @property
+    def useful_flops(self) -> int:
+        return sum(
+            useful
+            for group in self.groups
+            for op, useful in zip(group.ops, group.useful, strict=True)
+            if op.flops
+        )
+
+    @property
+    def footprint(self) -> int:
+        return max((group.footprint for group in self.groups), default=0)
+
+    def peak(self, roles: Collection[str]) -> int:
+        """The footprint of only those tiles that have one of `roles`."""
+        return max((group.dataflow.peak(roles) for group in self.groups), default=0)
+
+    def moved(self, names: Collection[str]) -> list[int]:
+        """For each array, the bytes that the ops called `names` moved."""
+        moved = [0] * len(self.arrays)
+        for group in self.groups:
+            for op, elements in zip(group.written_ops, group.useful, strict=True):
+                if op.name in names:
+                    moved[op.array] += elements * self.arrays[op.array].dtype.itemsize
+        return moved
+
+    def numbers(self, group: Group) -> Array:
+        """Each program's position in the grid, counted with the last axis fastest."""
+        number: Ints = 0
+        for ids, extent in zip(group.ids, self.grid, strict=True):
+            number = number * extent + ids
+        return group.column(number)
+
+    def program(self, number: int) -> Shape:
+        """The ids of the program at that position."""
+        return tuple(map(int, np.unravel_index(number, self.grid)))
+
+    @cached_property
+    def aliases(self) -> list[list[int]]:
+        """The arrays, gathered into sets that may share memory."""
+        sets: list[list[int]] = []
+        for index, array in enumerate(self.arrays):
+            joined = [s for s in sets if any(array.may_overlap(self.arrays[i]) for i in s)]
+            sets = [s for s in sets if s not in joined]
+            sets.append(sorted([index, *(i for s in joined for i in s)]))
+        return sorted(sets)

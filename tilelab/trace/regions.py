@@ -1,0 +1,174 @@
+"""The boxes of elements that a launch read and wrote, and how they overlap.
+
+Overlaps are found without a flag per element. Cutting an array along every edge of every box gives
+*cells*, each wholly inside or wholly outside any box. Aligned tiles are one cell each.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from tilelab.dtypes import Array
+from tilelab.limits import need_memory
+from tilelab.trace.launch import Group, Launch
+from tilelab.trace.ops import Ints, Line, Shape
+
+TOO_MANY = "Use larger tiles or a smaller problem."
+
+
+class Site(NamedTuple):
+    """A place in a kernel that moves data."""
+
+    name: str
+    array: int
+    line: Line
+
+
+@dataclass(frozen=True)
+class Regions:
+    """Boxes in columns, one row per box, clipped to their arrays."""
+
+    sites: list[Site]
+    site: Array  # position in `sites`
+    program: Array  # position in the grid
+    start: Array  # (rows, rank); an array of lower rank than its aliases has 0:1 on the last axes
+    stop: Array
+
+    def made_by(self, names: Collection[str]) -> Array:
+        """A mask of the rows that come from ops with these names."""
+        mask: Array = np.array([site.name in names for site in self.sites], bool)[self.site]
+        return mask
+
+
+class Cells(NamedTuple):
+    """One entry for each cell of each region."""
+
+    region: Array  # the row in `Regions`
+    cell: Array  # numbered from 0
+    nbytes: Array  # per cell, not per entry
+
+
+def _same(x: Ints, y: Ints) -> bool:
+    return x is y or (x == y if type(x) is int and type(y) is int else bool(np.all(x == y)))
+
+
+def _runs(
+    group: Group, arrays: Collection[int], names: Collection[str]
+) -> Iterator[tuple[Site, tuple[Ints, ...], Shape]]:
+    """A group's accesses, with tiles that continue one another joined: a K loop gives one panel."""
+    open_runs: dict[Site, tuple[tuple[Ints, ...], Shape]] = {}
+    for op, start in zip(group.written_ops, group.starts, strict=True):
+        if op.array not in arrays or op.name not in names:
+            continue
+        site = Site(op.name, op.array, op.line)
+        if site in open_runs:
+            first, shape = open_runs[site]
+            differ = [
+                axis
+                for axis in range(len(shape))
+                if shape[axis] != op.shape[axis] or not _same(first[axis], start[axis])
+            ]
+            if not differ:
+                continue
+            axis = differ[0]
+            if len(differ) == 1 and _same(first[axis] + shape[axis], start[axis]):
+                longer = (*shape[:axis], shape[axis] + op.shape[axis], *shape[axis + 1 :])
+                open_runs[site] = first, longer
+                continue
+            yield site, first, shape
+        open_runs[site] = start, op.shape
+    for site, (first, shape) in open_runs.items():
+        yield site, first, shape
+
+
+def regions(launch: Launch, arrays: Collection[int], names: Collection[str]) -> Regions:
+    """Where the ops called `names` touched `arrays`. A program's repeats may be listed once."""
+    runs = [(group, *run) for group in launch.groups for run in _runs(group, arrays, names)]
+    rows = sum(group.programs for group, *_ in runs)
+    rank = max(1, *(len(launch.arrays[index].shape) for index in arrays))
+    need_memory(rows * 64 * (rank + 1), f"comparing {rows:,} tile regions", TOO_MANY)
+    sites = list(dict.fromkeys(site for _, site, _, _ in runs))
+    found = Regions(
+        sites,
+        site=np.empty(rows, np.int64),
+        program=np.empty(rows, np.int64),
+        start=np.zeros((rows, rank), np.int64),
+        stop=np.ones((rows, rank), np.int64),
+    )
+    end = 0
+    for group, site, start, shape in runs:
+        here = slice(end, end := end + group.programs)
+        found.site[here] = sites.index(site)
+        found.program[here] = launch.numbers(group)
+        for axis, extent in enumerate(launch.arrays[site.array].shape):
+            found.start[here, axis] = group.column(start[axis])
+            found.stop[here, axis] = np.minimum(found.start[here, axis] + shape[axis], extent)
+    return found
+
+
+def _points(counts: Array) -> tuple[Array, Array]:
+    """Every point of every box whose sides are a row of `counts`, as (row, position in the box)."""
+    sizes = counts.prod(axis=1)
+    total = int(sizes.sum())
+    if total == len(counts):
+        return np.arange(total), np.zeros_like(counts)
+    need_memory(total * 48 * (counts.shape[1] + 1), f"comparing {total:,} tile regions", TOO_MANY)
+    row = np.repeat(np.arange(len(counts)), sizes)
+    rest = np.arange(total) - (np.cumsum(sizes) - sizes)[row]
+    position = np.empty((total, counts.shape[1]), np.int64)
+    for axis in reversed(range(counts.shape[1])):
+        rest, position[:, axis] = np.divmod(rest, counts[row, axis])
+    return row, position
+
+
+def _byte_ranges(launch: Launch, found: Regions) -> tuple[Array, Array, Array]:
+    """Each region as runs of addresses, the only terms that different views have in common."""
+    rows, firsts, lengths = [], [], []
+    for number, site in enumerate(found.sites):
+        array = launch.arrays[site.array]
+        mine = np.flatnonzero(found.site == number)
+        strides = np.zeros(found.start.shape[1], np.int64)
+        strides[: len(array.strides)] = array.strides
+        counts = np.where(strides == 0, 1, found.stop[mine] - found.start[mine])
+        length = np.full(len(mine), array.dtype.itemsize)
+        for axis in np.flatnonzero(strides == array.dtype.itemsize)[-1:]:
+            length *= counts[:, axis]
+            counts[:, axis] = 1
+        row, position = _points(counts)
+        rows.append(mine[row])
+        firsts.append(array.address + (found.start[mine][row] + position) @ strides)
+        lengths.append(length[row])
+    first = np.concatenate(firsts)[:, None]
+    return np.concatenate(rows), first, first + np.concatenate(lengths)[:, None]
+
+
+def cells(launch: Launch, found: Regions) -> Cells:
+    """Cut the regions into cells. Two regions share memory exactly where they share a cell."""
+    if not found.sites:
+        return Cells(*[np.empty(0, np.int64)] * 3)
+    arrays = [launch.arrays[site.array] for site in found.sites]
+    if len({array.layout for array in arrays}) == 1 and not arrays[0].repeats_elements:
+        region, start, stop = np.arange(len(found.site)), found.start, found.stop
+        unit = arrays[0].dtype.itemsize
+    else:
+        region, start, stop = _byte_ranges(launch, found)
+        unit = 1
+    cuts = [np.unique([low, high]) for low, high in zip(start.T, stop.T, strict=True)]
+    first = np.stack(list(map(np.searchsorted, cuts, start.T)), axis=1)
+    last = np.stack(list(map(np.searchsorted, cuts, stop.T)), axis=1)
+    row, position = _points(last - first)
+    mesh = [len(edges) for edges in cuts]
+    used, cell = np.unique(
+        np.ravel_multi_index(tuple((first[row] + position).T), mesh), return_inverse=True
+    )
+    nbytes = np.full(len(used), unit)
+    for edges, at in zip(cuts, np.unravel_index(used, mesh), strict=True):
+        nbytes *= edges[at + 1] - edges[at]
+    return Cells(region[row], cell, nbytes)
+
+
+def distinct_bytes(launch: Launch, arrays: Collection[int], names: Collection[str]) -> int:
+    """The bytes of `arrays` that the ops called `names` touched at least once."""
+    return int(cells(launch, regions(launch, arrays, names)).nbytes.sum())

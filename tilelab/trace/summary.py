@@ -1,0 +1,122 @@
+"""The `Trace`: every launch made inside one `tl.record`, and their totals."""
+
+from typing import NamedTuple
+
+from tilelab import units
+from tilelab.hardware import Machine
+from tilelab.tables import ShownAsTable, Table
+from tilelab.trace.hazards import Hazard, find_hazards
+from tilelab.trace.launch import Launch
+from tilelab.trace.ops import READS, WRITES
+
+HAZARDS_SHOWN_UP_TO = 2**20  # programs; beyond that, looking takes more than a second
+
+
+class Traffic(NamedTuple):
+    """The bytes moved between one array and tiles."""
+
+    bytes_read: int
+    bytes_written: int
+
+
+class Trace(ShownAsTable):
+    """What the launches inside a `tl.record` did. Every figure is counted, and exact.
+
+    >>> import numpy as np, tilelab as tl
+    >>> with tl.record() as trace:
+    ...     _ = tl.add(np.ones(10, "float32"), np.ones(10, "float32"), tile=(4,))
+    >>> trace.programs, trace.bytes_read, trace.flops, trace.useful_flops
+    (3, 80, 12, 10)
+    """
+
+    def __init__(self, executor: str, machine: Machine | None = None) -> None:
+        self.executor = executor
+        self.machine = machine
+        self.launches: list[Launch] = []
+        self._hazards: list[list[Hazard]] = []
+        self._memory: list[object] = []
+
+    def add(self, launch: Launch, memory: object = None) -> None:
+        """Arrays are known by address; holding `memory` stops a new one taking an old one's."""
+        self.launches.append(launch)
+        self._memory.append(memory)
+
+    @property
+    def programs(self) -> int:
+        return sum(launch.programs for launch in self.launches)
+
+    @property
+    def bytes_read(self) -> int:
+        """Bytes copied from arrays into tiles. An edge tile's overhang is not counted."""
+        return sum(sum(launch.moved(READS)) for launch in self.launches)
+
+    @property
+    def bytes_written(self) -> int:
+        """Bytes copied from tiles into arrays. An edge tile's overhang is not counted."""
+        return sum(sum(launch.moved(WRITES)) for launch in self.launches)
+
+    @property
+    def traffic(self) -> dict[str, Traffic]:
+        """Bytes read and written, by the name of the kernel's parameter."""
+        traffic: dict[str, Traffic] = {}
+        for launch in self.launches:
+            moved = zip(launch.arrays, launch.moved(READS), launch.moved(WRITES), strict=True)
+            for array, read, written in moved:
+                so_far = traffic.get(array.name, Traffic(0, 0))
+                traffic[array.name] = Traffic(so_far[0] + read, so_far[1] + written)
+        return traffic
+
+    @property
+    def flops(self) -> int:
+        """2mnk for each `dot`, and one for each element of other arithmetic, padding included."""
+        return sum(launch.flops for launch in self.launches)
+
+    @property
+    def useful_flops(self) -> int:
+        """`flops`, without the arithmetic done on padding."""
+        return sum(launch.useful_flops for launch in self.launches)
+
+    @property
+    def footprint(self) -> int:
+        """The most bytes of tiles that any one program holds at once, padding included."""
+        return max((launch.footprint for launch in self.launches), default=0)
+
+    @property
+    def hazards(self) -> list[Hazard]:
+        """Where the result depends on the order of the programs. Empty when all is well."""
+        self._hazards += map(find_hazards, self.launches[len(self._hazards) :])
+        return [hazard for hazards in self._hazards for hazard in hazards]
+
+    @property
+    def fallbacks(self) -> list[str]:
+        """Why `fast` or `count` could not run a launch all at once. Empty when they could."""
+        return [f"{launch.kernel}: {why}" for launch in self.launches for why in launch.fallbacks]
+
+    def table(self) -> Table:
+        def by_array(column: int) -> str:
+            moved = {name: traffic[column] for name, traffic in self.traffic.items()}
+            return ", ".join(f"{name} {nbytes:,}" for name, nbytes in moved.items() if nbytes)
+
+        kernels = ", ".join(dict.fromkeys(launch.kernel for launch in self.launches))
+        rows: list[tuple[str, ...]] = [
+            ("programs", f"{self.programs:,}", self._grids()),
+            ("bytes read", f"{self.bytes_read:,}", by_array(0)),
+            ("bytes written", f"{self.bytes_written:,}", by_array(1)),
+            ("FLOPs", f"{self.flops:,}", "padding included"),
+            ("useful FLOPs", f"{self.useful_flops:,}", "padding left out"),
+            ("footprint", f"{self.footprint:,}", "bytes of tiles that one program holds at once"),
+        ]
+        for space in self.machine.spaces if self.machine else ():
+            used = max((launch.peak(space.holds) for launch in self.launches), default=0)
+            rows.append((f"in {space.name}", f"{used:,}", space.verdict(used)))
+        if self.programs <= HAZARDS_SHOWN_UP_TO:
+            notes = [f"Hazard: {hazard}" for hazard in self.hazards]
+        else:
+            notes = ["Too many programs to look for hazards unasked; see trace.hazards."]
+        notes += [f"Fallback in {why}" for why in dict.fromkeys(self.fallbacks)]
+        return Table(f"Trace of {kernels or 'no launches'} (counted)", rows, notes)
+
+    def _grids(self) -> str:
+        if len(self.launches) == 1:
+            return f"a grid of {units.dims(self.launches[0].grid)}"
+        return f"in {len(self.launches):,} launches"
