@@ -1,0 +1,1 @@
+"""Ready-made operations. They are ordinary kernels, and use nothing that yours cannot."""

@@ -1,0 +1,1 @@
+"""From counts to time: what a launch would do on a chip. docs/model.md explains the model."""

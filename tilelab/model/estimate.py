@@ -1,0 +1,234 @@
+"""`tl.estimate`: the figures for a `Gemm` or a trace on one machine."""
+
+import itertools
+import math
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from tilelab import units
+from tilelab.errors import TileError, describe
+from tilelab.hardware import Machine, MachineLike, load_machine, machine_names
+from tilelab.kernels.matmul import matmul_tile
+from tilelab.model.gemm import Gemm, gemm_work
+from tilelab.model.timing import Timing
+from tilelab.model.work import launch_work
+from tilelab.tables import ShownAsTable, Table
+from tilelab.trace.summary import Trace
+
+SIDES, DEPTHS = (8, 16, 32, 64, 128, 256), (64, 32, 16, 8)  # searched when no tile is given
+
+
+def _ratio(top: float, bottom: float) -> float:
+    return top / bottom if bottom else (math.inf if top else 0.0)
+
+
+@dataclass(frozen=True, repr=False)
+class Estimate(ShownAsTable):
+    """Counts, and what the model makes of them. Launches run one after another."""
+
+    subject: str
+    machine: Machine
+    launches: tuple[Timing, ...]
+    tile: tuple[int, int, int] | None = None
+
+    def _total(self, field: str) -> int:
+        return sum(getattr(launch.work, field) for launch in self.launches)
+
+    @property
+    def programs(self) -> int:
+        return self._total("programs")
+
+    @property
+    def flops(self) -> int:
+        """Counted, padding included."""
+        return sum(sum(launch.work.flops.values()) for launch in self.launches)
+
+    @property
+    def useful_flops(self) -> int:
+        return self._total("useful_flops")
+
+    @property
+    def padding_waste(self) -> float:
+        """The share of `flops` that is spent on padding."""
+        return _ratio(self.flops - self.useful_flops, self.flops)
+
+    @property
+    def l2_bytes(self) -> int:
+        """Counted: every load and store passes between a core and L2."""
+        return self._total("l2_bytes")
+
+    @property
+    def dram_bytes(self) -> int:
+        """Modelled: what L2 in turn has to fetch and write back."""
+        return self._total("dram_bytes")
+
+    @property
+    def min_bytes(self) -> int:
+        """Counted: the traffic if each launch read or wrote each byte only once."""
+        return self._total("min_bytes")
+
+    @property
+    def intensity(self) -> float:
+        """Useful FLOPs per byte loaded or stored."""
+        return _ratio(self.useful_flops, self.l2_bytes)
+
+    @property
+    def dram_intensity(self) -> float:
+        """Useful FLOPs per byte of DRAM traffic."""
+        return _ratio(self.useful_flops, self.dram_bytes)
+
+    @property
+    def footprint(self) -> int:
+        return max((launch.work.footprint for launch in self.launches), default=0)
+
+    @property
+    def on_chip(self) -> dict[str, int]:
+        """One program's peak bytes in each of the machine's on-chip memories."""
+        return {
+            space.name: max((launch.work.on_chip[at] for launch in self.launches), default=0)
+            for at, space in enumerate(self.machine.spaces)
+        }
+
+    @property
+    def overflows(self) -> dict[str, int]:
+        """The memories that are too small, and by how many bytes."""
+        used = self.on_chip
+        excess = {space.name: used[space.name] - space.capacity for space in self.machine.spaces}
+        return {name: nbytes for name, nbytes in excess.items() if nbytes > 0}
+
+    @property
+    def fits(self) -> bool:
+        return not self.overflows
+
+    @property
+    def waves(self) -> int:
+        return sum(launch.waves for launch in self.launches)
+
+    @cached_property
+    def seconds(self) -> float:
+        return sum(launch.seconds for launch in self.launches)
+
+    @property
+    def terms(self) -> dict[str, float]:
+        """The seconds that "compute", "L2", "DRAM" and "launch" would each take alone."""
+        names = ("compute", "L2", "DRAM", "launch")
+        return {name: sum(launch.terms[name] for launch in self.launches) for name in names}
+
+    @property
+    def bound(self) -> str:
+        """The largest of the `terms`."""
+        terms = self.terms
+        return max(terms, key=terms.__getitem__)
+
+    @property
+    def peak(self) -> float:
+        """FLOP/s: the peak for the dtype of most of the `dot`s, or the vector peak without any."""
+        dots: Counter[str | None] = Counter()
+        for launch in self.launches:
+            dots.update({unit: count for unit, count in launch.work.flops.items() if unit})
+        return self.machine.peak(dots.most_common(1)[0][0] if dots else None)
+
+    @property
+    def flops_per_second(self) -> float:
+        return _ratio(self.useful_flops, self.seconds)
+
+    @property
+    def mfu(self) -> float:
+        """Model FLOPs utilisation: useful FLOP/s as a fraction of `peak`."""
+        return self.flops_per_second / self.peak
+
+    def misfit(self) -> str:
+        """Which memories overflow and by how much, or "" if the tiles fit."""
+        spaces = [space for space in self.machine.spaces if space.name in self.overflows]
+        return "; ".join(
+            f"{space.name} needs {units.size(self.on_chip[space.name])} and "
+            f"{space.verdict(self.on_chip[space.name])}"
+            for space in spaces
+        )
+
+    def table(self) -> Table:
+        def moved(nbytes: int) -> str:
+            return (
+                f"{units.size(nbytes)}, {units.number(_ratio(nbytes, self.min_bytes))}× the minimum"
+            )
+
+        used, rate = self.on_chip, units.decimal(self.flops_per_second, "FLOP/s")
+        rows: list[tuple[str, ...]] = [
+            ("useful FLOPs", f"{self.useful_flops:,}", "counted"),
+            ("padding waste", f"{units.percent(self.padding_waste)} of {self.flops:,}", "counted"),
+            ("bytes through L2", moved(self.l2_bytes), "counted"),
+            ("intensity", f"{units.number(self.intensity)} FLOPs per byte", "counted"),
+            *(
+                (s.name, f"{units.size(used[s.name])}, {s.verdict(used[s.name])}", "counted")
+                for s in self.machine.spaces
+            ),
+            ("bytes through DRAM", moved(self.dram_bytes), "modelled"),
+            ("waves", f"{self.waves:,}, of {units.plural(self.programs, 'program')}", "modelled"),
+            ("time", f"{units.duration(self.seconds)}, bound by {self.bound}", "modelled"),
+            ("MFU", f"{units.percent(self.mfu)}, or {rate}", "modelled"),
+        ]
+        return Table(f"{self.subject} on {self.machine.name}", rows, self._notes())
+
+    def explain(self) -> Table:
+        """The model's arithmetic, step by step. It prints, and shows in a notebook, as a table."""
+        rows: list[tuple[str, ...]] = []
+        for number, launch in enumerate(self.launches, 1):
+            rows += [(f"launch {number}", "", "")] if len(self.launches) > 1 else []
+            rows += launch.steps()
+        time, peak = units.duration(self.seconds), units.decimal(self.peak, "FLOP/s")
+        if len(self.launches) > 1:
+            rows.append(("in all", "the sum of the launches' times", time))
+        useful = f"{self.useful_flops:,} useful FLOPs"
+        rows.append(("MFU", f"{useful} ÷ {time} ÷ {peak}", units.percent(self.mfu)))
+        rows.append(("bound", "the largest of compute, L2, DRAM and launch", self.bound))
+        return Table(f"{self.subject} on {self.machine.name}, modelled", rows, self._notes())
+
+    def _notes(self) -> list[str]:
+        misfit = [] if self.fits else [f"Does not fit, so no chip would run it: {self.misfit()}."]
+        return [*misfit, f"Modelled times for {self.machine.name}: {self.machine.accuracy}."]
+
+
+def estimate(work: Gemm | Trace, machine: MachineLike | None = None, tile: Any = None) -> Estimate:
+    """What a `Gemm`, or the launches in a trace, would do on `machine`.
+
+    A `Gemm` is cut into (m, n, k) tiles of shape `tile`; with none given, into the fastest that
+    fit. A trace has its own tiles, and may have its own machine from `tl.record`.
+
+    >>> import tilelab as tl
+    >>> result = tl.estimate(tl.Gemm(256, 256, 256, "float32"), "toy", tile=(32, 32, 32))
+    >>> result.bound, round(result.mfu, 2)
+    ('L2', 0.75)
+    """
+    if not isinstance(work, Gemm | Trace):
+        raise TileError(f"estimate needs a tl.Gemm or a trace, got {describe(work)}")
+    if machine is None and isinstance(work, Trace):
+        machine = work.machine
+    if machine is None:
+        raise TileError(f"estimate needs a machine; the choices are {', '.join(machine_names())}")
+    chip = load_machine(machine)
+    if isinstance(work, Gemm):
+        return _fastest(work, chip) if tile is None else _tiled(work, chip, matmul_tile(tile))
+    if tile is not None:
+        raise TileError("a trace already has its tiles; record the kernel again with the new ones")
+    timings = tuple(Timing(launch_work(launch, chip), chip) for launch in work.launches)
+    kernels = ", ".join(dict.fromkeys(launch.kernel for launch in work.launches))
+    return Estimate(kernels or "no launches", chip, timings)
+
+
+def _tiled(gemm: Gemm, machine: Machine, tile: tuple[int, int, int]) -> Estimate:
+    timing = Timing(gemm_work(gemm, tile, machine), machine)
+    return Estimate(f"{gemm} in {units.dims(tile)} tiles", machine, (timing,), tile)
+
+
+def _fastest(gemm: Gemm, machine: Machine) -> Estimate:
+    tried = [_tiled(gemm, machine, tile) for tile in itertools.product(SIDES, SIDES, DEPTHS)]
+    if not any(result.fits for result in tried):
+        smallest = min(tried, key=lambda result: result.footprint)
+        raise TileError(f"even {smallest.subject} does not fit: {smallest.misfit()}. Pass a tile.")
+    # Many tiles tie once compute is the bound; of those, take the one that does and moves least.
+    return min(
+        (result for result in tried if result.fits),
+        key=lambda result: (float(f"{result.seconds:.9g}"), result.flops, result.l2_bytes),
+    )
