@@ -1,6 +1,7 @@
 """A kernel bound to its arguments, ready for an executor to call once per program or group."""
 
 import inspect
+import os
 from collections.abc import Callable
 from types import TracebackType
 from typing import Any
@@ -12,13 +13,26 @@ from tilelab.dtypes import Array
 from tilelab.errors import TileError, describe
 from tilelab.language.arrays import Handle, Placeholder
 from tilelab.language.memory import OutsideArray
-from tilelab.language.program import LANGUAGE, Program, running
+from tilelab.language.program import Program, running
 from tilelab.limits import need_memory
 from tilelab.trace.launch import Launch
 from tilelab.trace.ops import ArrayInfo, Line, Shape
 
-PACKAGE = LANGUAGE.removesuffix("language" + LANGUAGE[-1])
-MACHINERY = (LANGUAGE, PACKAGE + "executors", PACKAGE + "limits", PACKAGE + "dtypes")
+PACKAGE, NUMPY = (os.path.dirname(module.__file__ or "") + os.sep for module in (dtypes, np))
+
+
+def user_frames(error: BaseException) -> list[TracebackType]:
+    """The steps of an error's traceback that are in neither tilelab nor numpy."""
+    frames, step = [], error.__traceback__
+    while step is not None:
+        if not step.tb_frame.f_code.co_filename.startswith((PACKAGE, NUMPY)):
+            frames.append(step)
+        step = step.tb_next
+    return frames
+
+
+def line_of(step: TracebackType) -> Line:
+    return Line(step.tb_frame.f_code.co_filename, step.tb_lineno)
 
 
 class Call:
@@ -85,12 +99,9 @@ class Call:
 
     def _explain(self, error: Exception, program: Program) -> None:
         """Say which program failed on which line, and end the traceback at that line."""
-        frames: list[TracebackType] = []
-        step = error.__traceback__
-        while step is not None:
-            if not step.tb_frame.f_code.co_filename.startswith(MACHINERY):
-                frames.append(step)
-            step = step.tb_next
+        frames = user_frames(error)
+        if frames:
+            frames[-1].tb_next = None
         mask = error.lanes if isinstance(error, OutsideArray) else True
         lane = np.argmax(np.broadcast_to(mask, program.lanes))
         ids = tuple(int(np.broadcast_to(x, program.lanes).flat[lane]) for x in program.ids)
@@ -99,8 +110,7 @@ class Call:
             error.add_note(where)
             return
         if frames:
-            frames[-1].tb_next = None
-            where += f", {Line(frames[-1].tb_frame.f_code.co_filename, frames[-1].tb_lineno)}"
+            where += f", {line_of(frames[-1])}"
         error.args = (f"{error}\n{where}",)
 
     def writable(self, handle: Handle) -> Array:
@@ -110,6 +120,9 @@ class Call:
             need_memory(2 * values.nbytes, f"writing {handle.name}")
             self._originals[handle.index] = values.copy(order="K")
         return values
+
+    def commit(self) -> None:
+        self._originals.clear()
 
     def undo(self) -> None:
         """Put every array back as it was before the launch."""

@@ -2,19 +2,21 @@
 
 import functools
 import math
+import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numpy as np
 
 from tilelab.errors import USE_COUNT, TileError, describe
-from tilelab.executors import count, fast, step
+from tilelab.executors import count, fast
 from tilelab.executors.call import Call
-from tilelab.executors.recording import recordings
+from tilelab.executors.recording import Recording, recordings
 from tilelab.language.arguments import sizes
 from tilelab.language.program import running
 from tilelab.trace.launch import Launch
-from tilelab.trace.ops import Shape
+from tilelab.trace.ops import Line, Shape
+from tilelab.trace.summary import Trace
 
 MOST_PROGRAMS = 2**40
 
@@ -76,20 +78,22 @@ def _launch(function: Callable[..., None], grid: Shape, /, *args: Any, **kwargs:
     except BaseException:
         call.undo()
         raise
-    for trace, _ in recordings.get():
-        trace.add(launch, call.handles)
+    call.commit()
+    caller = sys._getframe(1)
+    launch.line = Line(caller.f_code.co_filename, caller.f_lineno)
+    for recording in recordings.get():
+        recording.trace.add(launch, call)
 
 
 def _execute(call: Call) -> Launch:
-    open_now = recordings.get()
-    executor = open_now[-1].trace.executor if open_now else "step"
-    shuffle = open_now[-1].shuffle if open_now else None
+    open_now = recordings.get() or (Recording(Trace("step"), None),)
+    executor, shuffle = open_now[-1].trace.executor, open_now[-1].shuffle
     if executor == "count":
-        counting = [trace for trace, _ in open_now if trace.executor == "count"]
+        counting = [one.trace for one in open_now if one.trace.executor == "count"]
         return count.run(call, [launch for launch in counting[0].launches if launch.counted_only])
     for handle in call.handles:
         if handle._values is None:
             raise TileError(
                 f"{handle.name} is a placeholder, and {executor} needs data. {USE_COUNT}"
             )
-    return step.run(call, shuffle) if executor == "step" else fast.run(call, shuffle)
+    return open_now[-1].stepper(call, shuffle) if executor == "step" else fast.run(call, shuffle)

@@ -1,6 +1,6 @@
 """`tl.record`: choosing the executor for the launches in a `with` block, and tracing them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
@@ -8,7 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tilelab.errors import TileError, describe, unknown
+from tilelab.executors import step
+from tilelab.executors.call import Call
 from tilelab.hardware import MachineLike, load_machine
+from tilelab.trace.launch import Launch
 from tilelab.trace.summary import Trace
 
 EXECUTORS = ("step", "fast", "count")
@@ -17,6 +20,7 @@ EXECUTORS = ("step", "fast", "count")
 class Recording(NamedTuple):
     trace: Trace
     shuffle: int | None
+    stepper: Callable[[Call, int | None], Launch] = step.run  # checks have their own
 
 
 recordings: ContextVar[tuple[Recording, ...]] = ContextVar("recordings", default=())
@@ -44,11 +48,11 @@ def record(
     if shuffle is not None and not (isinstance(shuffle, int | np.integer) and shuffle >= 0):
         raise TileError(f"shuffle must be None or a seed of 0 or more, got {describe(shuffle)}")
     trace = Trace(executor, None if machine is None else load_machine(machine))
-    return _open(Recording(trace, None if shuffle is None else int(shuffle)))
+    return opened(Recording(trace, None if shuffle is None else int(shuffle)))
 
 
 @contextmanager
-def _open(recording: Recording) -> Iterator[Trace]:
+def opened(recording: Recording) -> Iterator[Trace]:
     token = recordings.set((*recordings.get(), recording))
     try:
         yield recording.trace

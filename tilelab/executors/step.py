@@ -1,6 +1,6 @@
 """The `step` executor: one program after another, in plain numpy. It defines the language."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -52,7 +52,7 @@ def _in_tile(window: Window) -> Any:
     return (*map(slice, window.valid), ...)
 
 
-def run(call: Call, shuffle: int | None, make: type[Step] = Step) -> Launch:
+def run(call: Call, shuffle: int | None, make: Callable[..., Step] = Step) -> Launch:
     launch = call.new_launch()
     collector = Collector(launch.programs)
     with Progress(f"stepping {call.name}", launch.programs) as progress:

@@ -87,7 +87,8 @@ def _map(name: str, function: Callable[..., Any], operands: Sequence[Tile | Arra
     data = [
         x._widened(rank) if isinstance(x, Tile) else per_lane(x, program, rank) for x in operands
     ]
-    return Tile(program, op, valid, np.asarray(function(*data)))
+    origins = [x._op if isinstance(x, Tile) else -1 for x in operands]
+    return Tile(program, op, valid, np.asarray(program.compute(function, data, origins)))
 
 
 def apply(ufunc: np.ufunc, *operands: Any) -> Any:

@@ -70,7 +70,7 @@ def scalar(array: Any, index: Any) -> Any:
             f"tl.scalar reads integers, and {array.name} holds {array.dtype}. "
             "Use tl.load with a tile of one element."
         )
-    window = _locate("scalar", array, index, (1,) * array.ndim)
+    window = _locate(program, "scalar", array, index, (1,) * array.ndim)
     value = program.read_scalar(array, window)
     program.record("scalar", window.shape, array.dtype, (), 0, (1,), array.index, window.start)
     return value if isinstance(value, int) else varying(value)
@@ -84,7 +84,7 @@ def _zero(dtype: DType) -> Array:
 def _read(call: str, array: Any, index: Any, shape: Any, fill: Any) -> Tile:
     program = current(f"tl.{call}")
     array = _handle(array, call)
-    window = _locate(call, array, index, sizes(shape, "a tile's shape"))
+    window = _locate(program, call, array, index, sizes(shape, "a tile's shape"))
     start, valid, shape = window
     zero = type(fill) is int and fill == 0
     fill = _zero(array.dtype) if zero else number(fill, array.dtype, f"the fill for {array.name}")
@@ -95,7 +95,7 @@ def _read(call: str, array: Any, index: Any, shape: Any, fill: Any) -> Tile:
 def _write(call: str, array: Any, index: Any, tile: Any) -> None:
     program = current(f"tl.{call}")
     array, tile = _handle(array, call), owned(tile, program, f"what tl.{call} writes")
-    window = _locate(call, array, index, tile.shape)
+    window = _locate(program, call, array, index, tile.shape)
     _check_write(program, call, array, tile)
     name = "store" if call == "assemble" else call
     moved = window.valid, array.index, window.start
@@ -131,7 +131,7 @@ def _handle(array: Any, call: str) -> Handle:
     return array
 
 
-def _locate(call: str, array: Handle, index: Any, shape: Shape) -> Window:
+def _locate(program: Program, call: str, array: Handle, index: Any, shape: Shape) -> Window:
     """Turn a tile index, or element offsets, into the place that it names in `array`."""
     by_tile = call in ("load", "store", "atomic_add")
     index, what = sequence(index), "tile index" if by_tile else "element offset"
@@ -140,6 +140,7 @@ def _locate(call: str, array: Handle, index: Any, shape: Shape) -> Window:
             f"{array.name} has shape {array.shape}, so tl.{call} needs {array.ndim} of each: got "
             f"{len(index)} in the {what} and {len(shape)} in the tile's shape {shape}"
         )
+    index = program.address(array, index, shape, call)
     starts: list[Ints] = []
     valid: list[Ints] = []
     for at, side, extent in zip(index, shape, array.shape, strict=True):

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from tilelab import units
 from tilelab.dtypes import Array, DType
@@ -91,6 +91,14 @@ class Program:
     def total(self, factors: Sequence[Ints]) -> int:
         """The product of `factors`, summed over the programs."""
         return math.prod(factors)  # type: ignore[arg-type]
+
+    def address(self, array: Handle, index: Any, shape: Shape, call: str) -> Any:
+        """The index to use for the one that the kernel gave. A check's experiments alter it."""
+        return index
+
+    def compute(self, function: Callable[..., Any], data: list[Array], tiles: list[int]) -> Any:
+        """An elementwise function. `tiles` has each operand's op, or -1 for a number."""
+        return function(*data)
 
     def read(self, array: Handle, window: Window, fill: Array) -> Array | None:
         """The tile's values, with `fill` in the overhang."""

@@ -51,16 +51,26 @@ class Dataflow:
         }
         change = [0] * (len(self.ops) + 1)
         for tile, nbytes in sizes.items():
-            op = self.ops[tile]
-            # A product is built up while both factors are still being read, so only the
-            # accumulator's space is free for it.
-            reusable = [self.home[x] for x in op.operands[2 if op.name == "dot" else 0 :]]
-            dying = [sizes.get(x, 0) for x in reusable if self.last_use[x] == tile]
+            dying = [sizes[x] for x in self._reused(tile, sizes)]
             reused = min(nbytes, max(dying, default=0))
             change[tile] += nbytes - reused
             change[tile + 1] += reused
             change[self.last_use[tile] + 1] -= nbytes
         return list(accumulate(change[:-1]))
+
+    def held(self, at: int) -> list[Op]:
+        """The ops that made the tiles on chip during op `at`, less any whose space it took over."""
+        tiles = [tile for tile, last in self.last_use.items() if tile <= at <= last]
+        if self.home[at] == at and self.ops[at].nbytes and (gone := self._reused(at, tiles)):
+            tiles.remove(max(gone, key=lambda tile: self.ops[tile].nbytes))
+        return [self.ops[tile] for tile in tiles if self.ops[tile].nbytes]
+
+    def _reused(self, tile: int, among: Collection[int]) -> list[int]:
+        """The operands that die in making `tile`, and whose space is therefore free for it."""
+        op = self.ops[tile]
+        # A product is built up while both factors are still being read.
+        operands = (self.home[x] for x in op.operands[2 if op.name == "dot" else 0 :])
+        return [x for x in operands if self.last_use[x] == tile and x in among]
 
     def peak(self, roles: Collection[str] = ROLES) -> int:
         return max(self.on_chip(roles), default=0)

@@ -9,7 +9,7 @@ import numpy as np
 
 from tilelab.dtypes import Array
 from tilelab.trace.dataflow import Dataflow, fuse
-from tilelab.trace.ops import ArrayInfo, Ints, Op, Shape
+from tilelab.trace.ops import ArrayInfo, Ints, Line, Op, Shape
 
 
 @dataclass(eq=False)
@@ -55,6 +55,7 @@ class Launch:
     kernel: str
     grid: Shape
     arrays: Sequence[ArrayInfo]
+    line: Line | None = None  # where it was launched
     groups: list[Group] = field(default_factory=list)
     fallbacks: list[str] = field(default_factory=list)
     effort: int = 0  # ops that Python ran to count it; a group's ops are run once

@@ -1,6 +1,6 @@
 """The `Trace`: every launch made inside one `tl.record`, and their totals."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tilelab import units
 from tilelab.hardware import Machine
@@ -34,7 +34,7 @@ class Trace(ShownAsTable):
         self.machine = machine
         self.launches: list[Launch] = []
         self._hazards: list[list[Hazard]] = []
-        self._memory: list[object] = []
+        self._memory: list[Any] = []
 
     def add(self, launch: Launch, memory: object = None) -> None:
         """Arrays are known by address; holding `memory` stops a new one taking an old one's."""

@@ -1,0 +1,81 @@
+"""Why did a kernel give wrong values? Only causes that the evidence proves are named.
+
+An *experiment* proves its cause by making the kernel right. A *fact*, such as an element that was
+never written, is read off the trace and is enough to make any kernel wrong.
+"""
+
+import numpy as np
+
+from tilelab.checks.attempt import Attempt
+from tilelab.checks.diagnosis import addressing, arithmetic, coverage, races, reductions
+from tilelab.checks.diagnosis.evidence import Evidence
+from tilelab.checks.diagnosis.shrinking import shrink, tile_sides
+from tilelab.checks.patches import Patch
+from tilelab.checks.verdict import Finding, Marks, crashed
+from tilelab.trace.ops import WRITES
+
+ADDRESSING = (
+    addressing.offset_as_index,
+    addressing.swapped_indices,
+    addressing.wrong_id,
+    addressing.missing_transpose,
+)
+VALUES = (
+    arithmetic.narrow_accumulator,
+    races.not_zeroed,
+    races.plain_stores,
+    arithmetic.wrong_fill,
+    *ADDRESSING,
+    addressing.index_as_offset,
+    arithmetic.on_each_partial_sum,
+    arithmetic.wrong_start,
+    races.collision,
+    coverage.never_written,
+    reductions.lost_terms,
+)
+
+
+def diagnose(original: Attempt) -> tuple[Attempt, Finding]:
+    """The smallest failing run that was found, and what is wrong in it."""
+    evidence = Evidence(shrink(original), original)
+    run = evidence.run
+    for suspect in ADDRESSING if run.error else VALUES:
+        if finding := suspect(evidence):
+            return run, finding
+    return run, crashed(run.error) if run.error else _difference(run)
+
+
+def _difference(run: Attempt) -> Finding:
+    name, wrong = next(iter(run.wrong.items()))
+    first = tuple(map(int, np.argwhere(wrong)[0]))
+    got, expected = float(run.arrays[name][first]), run.trial.expected[name][first]
+    return Finding(
+        "unknown",
+        f"No cause was found. {wrong.sum():,} of the {wrong.size:,} elements of {name} are wrong, "
+        f"all within {coverage.bounding_box(name, wrong)}. The first is {name}{list(first)}: it is "
+        f"{got:.4g} and should be {expected:.4g}." + _edges(run),
+    )
+
+
+def _edges(run: Attempt) -> str:
+    """A clue, if the answer is right once one ragged axis is made even."""
+    case = run.trial.case
+    for axis, side in tile_sides(run).items():
+        even = {**case, axis: -(-case[axis] // side) * side}
+        if even != case and run.on(even).right:
+            return f"\nA clue: it is right with {axis}={even[axis]}, where no tile overhangs."
+    return ""
+
+
+def marks(run: Attempt) -> Marks | None:
+    """The wrong elements of the first wrong output. After an error: of the programs that ran."""
+    if run.error:
+        run = run.again(Patch(carry_on=True))
+    if run.error or not run.wrong:
+        return None
+    name, wrong = next(iter(run.wrong.items()))
+    stores = [tally for tally in coverage.touches(run, WRITES) if tally.name == name]
+    if not stores:
+        return Marks(name, wrong, wrong, ())
+    tile = stores[0].tile if len(stores[0].tile) == wrong.ndim else ()
+    return Marks(name, wrong, wrong & (stores[0].times == 0), tile)

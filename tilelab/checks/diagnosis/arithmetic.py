@@ -1,0 +1,120 @@
+"""Experiments on what is computed: the padding's value, the place of an epilogue, rounding."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from tilelab import dtypes, units
+from tilelab.checks.attempt import Attempt
+from tilelab.checks.diagnosis.evidence import Evidence, sound
+from tilelab.checks.patches import Patch
+from tilelab.checks.verdict import Finding
+from tilelab.dtypes import DType
+from tilelab.trace.ops import Op, Shape
+
+NEUTRAL = (-np.inf, np.inf, 0, 1)  # these change no maximum, minimum, sum or product
+MOST_OPERATIONS = 5  # suspects that are tried, alone and in pairs
+
+
+def _spelt(value: float, dtype: DType) -> str:
+    if np.isinf(value) and not dtypes.is_float(dtype):
+        return f'np.iinfo("{dtype}").{"max" if value > 0 else "min"}'
+    return str(value).replace("inf", "np.inf")
+
+
+def _ops(run: Attempt) -> list[Op]:
+    return [op for launch in run.trace.launches for group in launch.groups for op in group.ops]
+
+
+def wrong_start(evidence: Evidence) -> Finding | None:
+    run = evidence.run
+    constants = {op.line: op for op in _ops(run) if op.name in ("zeros", "full")}
+    for op, value in itertools.product(constants.values() if run.task.reduced else (), NEUTRAL):
+        padded = dict.fromkeys((access for access in run.seen.accesses if access.reads), value)
+        for fills in ({}, padded):
+            if evidence.cured_by(Patch(starts={op.line: value}, fills=fills)):
+                text = _spelt(value, op.dtype)
+                return Finding(
+                    "wrong-start",
+                    f"The value that the running result starts from ends up in the answer. If you "
+                    f"start it at {text}{f' and load with fill={text}' if fills else ''}, the "
+                    "result is right.",
+                    op.line,
+                )
+    return None
+
+
+def wrong_fill(evidence: Evidence) -> Finding | None:
+    run = evidence.run
+    ragged = [
+        access
+        for access, tile in run.seen.accesses.items()
+        if access.reads
+        and (access.call == "view" or any(np.mod(run.seen.arrays[access].shape, tile)))
+    ]
+    for accesses in dict.fromkeys([*((access,) for access in ragged), tuple(ragged)]):
+        for fill in NEUTRAL:
+            if accesses and evidence.cured_by(Patch(fills=dict.fromkeys(accesses, fill))):
+                arrays = " and ".join(dict.fromkeys(access.array for access in accesses))
+                text = _spelt(fill, run.seen.arrays[accesses[0]].dtype)
+                return Finding(
+                    "wrong-fill",
+                    f"Edge tiles of {arrays} overhang the array, and the value that pads them ends "
+                    f"up in the result. With fill={text} the result is right.",
+                    accesses[0].line,
+                )
+    return None
+
+
+def on_each_partial_sum(evidence: Evidence) -> Finding | None:
+    run, original = evidence.run, evidence.original
+    shared = any(access.call == "atomic_add" for access in run.seen.accesses)
+    repeated = [op for op, times in run.seen.on_partials.items() if times > 1 or shared]
+    suspects = repeated[-MOST_OPERATIONS:]
+    choices = [*itertools.combinations(suspects, 1), *itertools.combinations(suspects, 2)]
+    for lifted, instead in itertools.product(choices, ("never", "at the end", "last")):
+        patches = [
+            Patch(lifted=frozenset(lifted), instead=instead, rounds=one.seen.on_partials)
+            for one in (run, original)
+        ]
+        if sound(run.again(patches[0])) and sound(original.again(patches[1])):
+            names = " and the ".join(name for name, _ in lifted)
+            cure = "Done once, on the finished sum," if instead != "never" else "Without it there,"
+            return Finding(
+                "on-each-partial-sum",
+                f"The {names} {'is' if len(lifted) == 1 else 'are'} applied to each partial sum "
+                f"over {' and '.join(run.task.reduced)}. {cure} the result is right.",
+                lifted[0][1],
+            )
+    return None
+
+
+def _exact(rng: np.random.Generator, shape: Shape) -> Any:
+    return rng.integers(-1, 2, shape)
+
+
+def narrow_accumulator(evidence: Evidence) -> Finding | None:
+    """Rounding, and not logic: the error is small, and vanishes on inputs that never round."""
+    run = evidence.run
+    sums = [
+        op
+        for op in _ops(run)
+        if op.name in ("dot", "add", "atomic_add", "astype") and dtypes.epsilon(op.dtype) > 1e-4
+    ]
+    if not sums or not run.task.reduced:
+        return None
+    name = next(iter(run.wrong))
+    expected = run.trial.expected[name]
+    error = np.max(abs(run.arrays[name].astype(float) - expected)) / np.max(abs(expected))
+    exact = run.task.trial(run.trial.case, _exact, run.trial.seed)
+    if not (error < 64 * dtypes.epsilon(sums[0].dtype) and sound(run.again(trial=exact))):
+        return None
+    op = max(sums, key=lambda op: (op.name != "astype", sums.count(op)))
+    return Finding(
+        "narrow-accumulator",
+        f"This is rounding, not logic: on small whole numbers the result is right. The sum is kept "
+        f"in {op.dtype} and rounded at every step, which puts it off by up to "
+        f"{units.percent(float(f'{error:.1g}'))} of the largest value. Keep it in float32.",
+        op.line,
+    )

@@ -1,0 +1,21 @@
+"""The failing runs that a diagnosis works from, and the test that an experiment has to pass."""
+
+from dataclasses import dataclass
+
+from tilelab.checks.attempt import Attempt
+from tilelab.checks.patches import Patch
+
+
+@dataclass(frozen=True)
+class Evidence:
+    run: Attempt  # shrunk; findings are worded in its sizes
+    original: Attempt
+
+    def cured_by(self, patch: Patch) -> bool:
+        """Whether the patched kernel is right, and free of hazards, at both sizes."""
+        runs = [self.run] if self.run is self.original else [self.run, self.original]
+        return all(sound(run.again(patch)) for run in runs)
+
+
+def sound(run: Attempt) -> bool:
+    return run.right and not run.trace.hazards

@@ -1,0 +1,66 @@
+"""Results that depend on the order of the programs, or on what an output held beforehand."""
+
+from tilelab.checks.attempt import Attempt
+from tilelab.checks.diagnosis.coverage import touches
+from tilelab.checks.diagnosis.evidence import Evidence
+from tilelab.checks.patches import Patch
+from tilelab.checks.verdict import Finding
+from tilelab.trace.hazards import Hazard
+from tilelab.trace.ops import READS
+
+ADVICE = {
+    "write-write": "Whichever runs last wins.",
+    "read-write": "What it reads depends on which of them runs first.",
+    "atomic-store": "A store that comes late wipes out the additions before it.",
+}
+
+
+def _race(hazard: Hazard) -> Finding:
+    return Finding(
+        "order-dependent",
+        f"The result depends on the order of the programs, and a chip promises none: {hazard}. "
+        f"{ADVICE[hazard.kind]}",
+        hazard.line,
+    )
+
+
+def collision(evidence: Evidence) -> Finding | None:
+    hazards = evidence.run.trace.hazards
+    return _race(hazards[0]) if hazards else None
+
+
+def order_dependence(run: Attempt) -> Finding | None:
+    """For a run whose values came out right. Storing the same value twice does no harm."""
+    hazards = sorted(run.trace.hazards, key=lambda hazard: hazard.kind == "write-write")
+    if not hazards:
+        return None
+    both_ways = (run.again(Patch(order=order)).right for order in ("forwards", "backwards"))
+    return None if hazards[0].kind == "write-write" and all(both_ways) else _race(hazards[0])
+
+
+def not_zeroed(evidence: Evidence) -> Finding | None:
+    run = evidence.run
+    for tally in touches(run, READS):
+        if tally.name in run.wrong and evidence.cured_by(Patch(zeroed=True)):
+            return Finding(
+                "not-zeroed",
+                f"The kernel adds to what {tally.name} held before, and an output starts out full "
+                f"of junk. Clear it first, with {tally.name}[...] = 0 or an earlier launch; then "
+                "the result is right.",
+                tally.line,
+            )
+    return None
+
+
+def plain_stores(evidence: Evidence) -> Finding | None:
+    for hazard in evidence.run.trace.hazards:
+        if hazard.kind == "write-write" and evidence.cured_by(
+            Patch(atomic=hazard.line, zeroed=True)
+        ):
+            return Finding(
+                "split-k-stores",
+                f"Each program holds only part of a sum, and they overwrite each other: {hazard}. "
+                "With tl.atomic_add into a zeroed output, the result is right.",
+                hazard.line,
+            )
+    return None

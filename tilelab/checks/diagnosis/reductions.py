@@ -1,0 +1,109 @@
+"""Inputs that the answer depends on and that never reach it: not loaded, or loaded and lost."""
+
+from collections import Counter
+
+import numpy as np
+
+from tilelab.checks.attempt import Attempt
+from tilelab.checks.diagnosis.coverage import Tally, described, touches
+from tilelab.checks.diagnosis.evidence import Evidence
+from tilelab.checks.verdict import Finding
+from tilelab.dtypes import Array
+from tilelab.trace.launch import Group, Launch
+from tilelab.trace.ops import READS, WRITES
+
+
+def live_ops(launch: Launch, group: Group) -> set[int]:
+    """The ops whose values end up in memory, and are not stored over by the same program."""
+    live: set[int] = set()
+    stored: dict[int, list[int]] = {}  # per array: later stores, with no read of it in between
+    for at in reversed(range(len(group.ops))):
+        op = group.ops[at]
+        covered = op.name in WRITES and any(
+            group.ops[later].shape == op.shape
+            and all(map(np.array_equal, group.starts[later], group.starts[at]))
+            for later in stored.get(op.array, [])
+        )
+        if (op.name in WRITES and not covered) or op.name == "scalar":
+            live.add(at)
+        if op.name == "store":
+            stored.setdefault(op.array, []).append(at)
+        elif op.name == "load":
+            for array in next(aliases for aliases in launch.aliases if op.array in aliases):
+                stored.pop(array, None)
+        if at in live:
+            live.update(op.operands)
+    return live
+
+
+def _by_name(tallies: list[Tally]) -> dict[str, Tally]:
+    return {tally.name: tally for tally in tallies}
+
+
+def lost_terms(evidence: Evidence) -> Finding | None:
+    run = evidence.run
+    loaded, used = _by_name(touches(run, READS)), _by_name(touches(run, READS, live_ops))
+    for name, values in run.trial.inputs.items():
+        nothing = np.ones(values.shape, bool)
+        unread = loaded[name].times == 0 if name in loaded else nothing
+        lost = (used[name].times == 0 if name in used else nothing) & ~unread
+        if lost.any() and _matters(run, name, lost):
+            return _thrown_away(run, _missed(run, name, lost)[0])
+        if unread.any() and _matters(run, name, unread):
+            what, whole_terms = _missed(run, name, unread)
+            region, line = described(name, unread)[0], loaded[name].line if name in loaded else None
+            if whole_terms:
+                return Finding("dropped-tail", f"{what}: {region} was never loaded.", line)
+            return Finding(
+                "never-read", f"{region} was never loaded, and the result depends on it.", line
+            )
+    return None
+
+
+def _matters(run: Attempt, name: str, mask: Array) -> bool:
+    """Whether the right answer changes when these elements of an input do."""
+    inputs = run.trial.inputs
+    for shift in (5, -5):
+        changed = {
+            **inputs,
+            name: np.where(mask, inputs[name].astype(float) + shift, inputs[name].astype(float)),
+        }
+        moved = run.task.solve(changed, run.trial.case)
+        if any(run.trial.wrong(output, values).any() for output, values in moved.items()):
+            return True
+    return False
+
+
+def _missed(run: Attempt, name: str, mask: Array) -> tuple[str, bool]:
+    """The loss in words, and whether it is some whole terms of a sum."""
+    for axis, label in enumerate(run.task.axes[name]):
+        others = tuple(other for other in range(mask.ndim) if other != axis)
+        terms = np.flatnonzero(mask.all(axis=others))
+        if label in run.task.reduced and len(terms) and np.ptp(terms) + 1 == len(terms):
+            span = f"{terms[0]}..{terms[-1]}" if len(terms) > 1 else terms[0]
+            return f"Every output tile missed {label} = {span}", len(terms) < mask.shape[axis]
+    return f"The result takes nothing from {described(name, mask)[0]}", False
+
+
+def _thrown_away(run: Attempt, what: str) -> Finding:
+    """Find where the chain that should have carried those values is cut."""
+    flows = [(g.ops, live_ops(one, g)) for one in run.trace.launches for g in one.groups]
+    ops, live = max(flows, key=lambda flow: len(flow[0]) - len(flow[1]))
+    consumed = {operand for op in ops for operand in op.operands}
+    times = Counter((op.name, op.line) for op in ops)
+    dead = [op for at, op in enumerate(ops) if at not in live]
+    ends = [op for at, op in enumerate(ops) if at not in live and at not in consumed]
+    end = next((op for op in ends if op.operands), ends[0])
+    starts = [ops[x] for op in dead for x in op.operands if ops[x].name in ("zeros", "full")]
+    cause, line = "accumulator-overwritten", end.line
+    if reset := next((op for op in starts if times[op.name, op.line] > 1), None):
+        cause, line = "accumulator-reset", reset.line
+        why = "the accumulator is made afresh inside the loop"
+    elif end.name in WRITES:
+        why = "each store in the loop replaces the one before"
+    elif any((ops[at].name, ops[at].line) == (end.name, end.line) for at in live):
+        why = "each time round the loop, a new value replaces the running one"
+    else:
+        cause = "unused-result"
+        why = "a tile is made and never used. Tiles never change, so a result has to be assigned"
+    return Finding(cause, f"{what}. Those values were loaded, but {why}.", line)

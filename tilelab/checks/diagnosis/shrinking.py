@@ -1,0 +1,30 @@
+"""Making a failing case smaller, so that its picture can be counted by eye."""
+
+from tilelab.checks.attempt import Attempt
+
+
+def tile_sides(run: Attempt) -> dict[str, int]:
+    """The tile side used along each of the check's axes, where the kernel's accesses show one."""
+    sides: dict[str, int] = {}
+    for access, shape in run.seen.accesses.items():
+        name = run.name_of(handle := run.seen.arrays[access])
+        if name and handle.shape == run.arrays[name].shape:
+            for axis, side in zip(run.task.axes[name], shape, strict=True):
+                sides.setdefault(axis, side)
+    return sides
+
+
+def shrink(run: Attempt) -> Attempt:
+    """Drop whole tiles along each axis while the answer fails as it did.
+
+    The ragged edge and at least two tiles always stay: with fewer, different bugs look alike.
+    """
+    for axis, side in tile_sides(run).items():
+        size = run.trial.case[axis]
+        edge = (size - 1) % side + 1
+        for smaller in range(side + edge, min(size, 3 * side + edge), side):
+            trying = run.on({**run.trial.case, axis: smaller})
+            if not trying.right and type(trying.error) is type(run.error):
+                run = trying
+                break
+    return run

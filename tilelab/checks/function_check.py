@@ -1,0 +1,119 @@
+"""Checking a plain function, such as a formula or a choice of tile."""
+
+import copy
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from tilelab.checks.verdict import FAILED, PASSED, Verdict, crashed, not_attempted
+from tilelab.errors import TileError, describe
+
+NUMBERS = (int, float, np.integer, np.floating)
+
+
+@dataclass(frozen=True)
+class FunctionCheck:
+    """Calls the answer with each case's values, in order. A case's key says what is special in it.
+
+    Give either `spec(**case)`, which returns the right result, or, where several are right,
+    `judge(result, **case)`, which returns what is wrong with the result or else None.
+
+    >>> check = FunctionCheck("tiles", spec=lambda n, size: len(range(0, n, size)), cases={
+    ...     "the tile divides n": dict(n=8, size=4), "n is ragged": dict(n=9, size=4)})
+    >>> check.run(lambda n, size: n // size)
+    tiles: failed
+      It is right when the tile divides n, but wrong when n is ragged: it returned 2, and should have returned 3.
+      With n=9, size=4.
+    """  # noqa: E501
+
+    name: str
+    _: KW_ONLY
+    cases: Mapping[str, Mapping[str, Any]]
+    spec: Callable[..., Any] | None = None
+    judge: Callable[..., str | None] | None = None
+    tolerance: float = 1e-9  # relative, for a result that is not an integer
+    points: float = 1
+
+    def __post_init__(self) -> None:
+        if (self.spec is None) == (self.judge is None):
+            raise TileError(f"the check of {self.name} needs a spec or a judge, and not both")
+        if not isinstance(self.cases, Mapping) or not self.cases:
+            raise TileError(
+                f"the check of {self.name} needs cases, as a dict from a description to arguments"
+            )
+
+    def run(self, answer: Any) -> Verdict:
+        if answer is None:
+            return not_attempted(self.name, self.points)
+        results = {}
+        for label, case in self.cases.items():
+            try:
+                results[label] = answer(*copy.deepcopy(list(case.values())))
+            except NotImplementedError:
+                return not_attempted(self.name, self.points)
+            except (Exception, SystemExit) as error:
+                cause, message, line = crashed(error)
+                return Verdict(self.name, FAILED, self.points, message, cause, line, _text(case))
+        expected = {label: self.spec(**case) for label, case in self.cases.items() if self.spec}
+        faults = {
+            label: self._fault(label, results[label], expected.get(label)) for label in results
+        }
+        wrong = [label for label, fault in faults.items() if fault]
+        if not wrong:
+            return Verdict(self.name, PASSED, self.points, "Right on every case.")
+        right = [label for label in results if label not in wrong]
+        opening = f"right when {right[0]}, but wrong" if right else "wrong"
+        message = f"It is {opening} when {wrong[0]}: {faults[wrong[0]]}."
+        if factor := _common_factor(results, expected):
+            message += f"\nIn every case it returned exactly {factor} times the right value."
+        shown = _text(self.cases[wrong[0]])
+        return Verdict(self.name, FAILED, self.points, message, "wrong-result", case=shown)
+
+    def _fault(self, label: str, result: Any, expected: Any) -> str | None:
+        if result is None:
+            return "it returned None, as a function with no return statement does"
+        if self.judge:
+            try:
+                return self.judge(result, **self.cases[label])
+            except (TileError, TypeError, ValueError) as error:
+                return f"it returned {_shown(result)}, which cannot be used: {error}"
+        if _same(result, expected, self.tolerance):
+            return None
+        return f"it returned {_shown(result)}, and should have returned {_shown(expected)}"
+
+
+def _same(result: Any, expected: Any, tolerance: float) -> bool:
+    if isinstance(expected, tuple | list | np.ndarray):
+        several = isinstance(result, tuple | list | range) or np.ndim(result) > 0
+        return (
+            several
+            and len(result) == len(expected)
+            and all(_same(x, y, tolerance) for x, y in zip(result, expected, strict=True))
+        )
+    if isinstance(expected, float) and isinstance(result, NUMBERS):
+        return bool(abs(result - expected) <= tolerance * abs(expected))
+    return np.isscalar(result) and bool(result == expected)
+
+
+def _common_factor(results: Mapping[str, Any], expected: Mapping[str, Any]) -> Fraction | None:
+    """The simple fraction by which every result is off, if there is one: a slip of units, say."""
+    pairs = [(results[label], value) for label, value in expected.items()]
+    if len(pairs) < 2 or not all(
+        isinstance(x, NUMBERS) and 0 < x < np.inf for p in pairs for x in p
+    ):
+        return None
+    factor = Fraction(float(pairs[0][0] / pairs[0][1])).limit_denominator(1000)
+    same = all(abs(got / want - factor) < 1e-9 * factor for got, want in pairs)
+    return factor if same else None
+
+
+def _shown(value: Any) -> str:
+    value = value.item() if isinstance(value, np.generic) else value
+    return f"{value:.6g}" if isinstance(value, float) else describe(value)
+
+
+def _text(case: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={_shown(value)}" for name, value in case.items())

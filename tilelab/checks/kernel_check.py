@@ -1,0 +1,75 @@
+"""Checking a kernel against a numpy specification and budgets."""
+
+from typing import Any
+
+from tilelab import units
+from tilelab.checks import budgets, honesty
+from tilelab.checks.attempt import Attempt, attempt
+from tilelab.checks.diagnosis import diagnose, marks, races
+from tilelab.checks.sealed import OutsideLanguage
+from tilelab.checks.task import Task
+from tilelab.checks.verdict import FAILED, PASSED, Finding, Verdict, crashed, not_attempted
+
+
+class KernelCheck(Task):
+    """An exercise whose answer is a kernel, or a function that launches kernels.
+
+    The answer is called with the `inputs`, then the `outputs`, then those values of a case that
+    are no array's size. docs/checks.md describes every field.
+
+    >>> import tilelab as tl
+    >>> check = KernelCheck("double", inputs={"x": "n"}, outputs={"y": "n"},
+    ...                     spec=lambda x: 2 * x, cases=[dict(n=10, size=4)])
+    >>> @tl.kernel
+    ... def kernel(x, y, size):
+    ...     tl.store(y, tl.program_id(0), 2 * tl.load(x, tl.program_id(0), size))
+    >>> print(check.run(lambda x, y, size: kernel[len(x) // size](x, y, size)).message)
+    y[4:6] was never written: the grid has 1 program and needs 2.
+    """
+
+    def run(self, answer: Any, seed: int = 0) -> Verdict:
+        """Step `answer` on every case, in shuffled program order, on inputs drawn from `seed`."""
+        if answer is None:
+            return not_attempted(self.name, self.points)
+        runs = []
+        for trial in self.trials(seed):
+            runs.append(run := attempt(self, answer, trial))
+            if isinstance(run.error, NotImplementedError):
+                return not_attempted(self.name, self.points)
+            if isinstance(run.error, OutsideLanguage):
+                return self._failed(run, crashed(run.error)._replace(cause=honesty.OUTSIDE))
+            if (
+                finding := None
+                if run.error
+                else honesty.not_own_work(run) or honesty.changed_input(run)
+            ):
+                return self._failed(run, finding)
+            if not run.right:
+                return self._failed(*diagnose(run), draw=True)
+            if finding := races.order_dependence(run):
+                return self._failed(run, finding)
+        for run in runs:  # only now, since "the values are right" has to hold for every case
+            if finding := honesty.help_from_python(run) or budgets.over_budget(run):
+                return self._failed(run, finding)
+        return self._passed(runs[0], len(runs))
+
+    def _failed(self, run: Attempt, finding: Finding, *, draw: bool = False) -> Verdict:
+        return Verdict(
+            self.name,
+            FAILED,
+            self.points,
+            finding.message,
+            finding.cause,
+            finding.line,
+            case=str(run.trial),
+            trace=run.trace if run.error is None and run.trace.launches else None,
+            marks=marks(run) if draw else None,
+        )
+
+    def _passed(self, first: Attempt, runs: int) -> Verdict:
+        message = f"The values are right in all {units.plural(runs, 'run')}."
+        spent = [f"{n:,} {what} of {most:,} allowed" for what, n, most in budgets.spending(first)]
+        if spent:
+            message += f"\nCounted in the first: {'; '.join(spent)}."
+        case = str(first.trial) if spent else ""
+        return Verdict(self.name, PASSED, self.points, message, case=case, trace=first.trace)

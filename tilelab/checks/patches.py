@@ -1,0 +1,161 @@
+"""Experiments: stepping a student's kernel as if one thing in it were different.
+
+If a wrong kernel becomes right under a patch, the patch names the bug. The source is never read.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tilelab.dtypes import Array, DType
+from tilelab.executors.call import Call
+from tilelab.executors.progress import Progress
+from tilelab.executors.step import Step
+from tilelab.language.arrays import Handle
+from tilelab.language.program import Window, user_line
+from tilelab.trace.ops import Line, Shape
+
+
+class Access(NamedTuple):
+    """One load or store in a kernel's source."""
+
+    call: str  # "load", "view", "store", "assemble" or "atomic_add"
+    array: str
+    line: Line
+
+    @property
+    def reads(self) -> bool:
+        return self.call in ("load", "view")
+
+
+Operation = tuple[str, Line]  # one elementwise operation in a kernel's source
+
+
+@dataclass(frozen=True)
+class Patch:
+    order: str = "shuffled"  # or "forwards" or "backwards"
+    zeroed: bool = False  # the outputs start as zeros
+    carry_on: bool = False  # a program that fails is dropped, and the others still run
+    swapped_grid: bool = False  # the last two axes of the grid are exchanged
+    swapped: Access | None = None  # its last two indices are exchanged
+    by_id: tuple[Access, int, int] | None = None  # on this axis, its index is this program id
+    transposed: Access | None = None  # its square tile is transposed
+    divided: frozenset[tuple[Access, int]] = frozenset()  # on these axes, offsets become indices
+    multiplied: frozenset[Access] = frozenset()  # indices become offsets
+    fills: Mapping[Access, float] = field(default_factory=dict)
+    starts: Mapping[Line, float] = field(default_factory=dict)  # for tl.zeros and tl.full there
+    atomic: Line | None = None  # the stores on this line add instead
+    # Operations on partial sums that are left out, and what happens instead: "never", "at the
+    # end" of the launch, or on the "last" time round each program's loop.
+    lifted: frozenset[Operation] = frozenset()
+    instead: str = "never"
+    rounds: Mapping[Operation, int] = field(default_factory=dict)
+
+
+@dataclass
+class Observed:
+    """What a run's programs were seen to do, even if it ended in an error."""
+
+    accesses: dict[Access, Shape] = field(default_factory=dict)  # with their tiles' shapes
+    grid_axes: int = 0
+    arrays: dict[Access, Handle] = field(default_factory=dict)
+    latest: tuple[Access, tuple[Any, ...], Shape] | None = None  # with its index and tile's shape
+    # Operations that take a partial sum and something else, and how often one program ran each.
+    on_partials: Counter[Operation] = field(default_factory=Counter)
+    put_off: dict[Any, Callable[[], None]] = field(default_factory=dict)
+
+
+def _number(value: float, dtype: DType) -> Array:
+    """An integer dtype's extremes stand in for the infinities."""
+    if np.isinf(value) and dtype.kind in "iu":
+        value = np.iinfo(dtype).max if value > 0 else np.iinfo(dtype).min
+    return np.array(value).astype(dtype)
+
+
+class Patched(Step):
+    def __init__(
+        self,
+        call: Call,
+        ids: Shape,
+        progress: Progress,
+        *,
+        patch: Patch,
+        seen: Observed,
+        summed: Collection[int],  # the arrays that hold the terms of a sum
+    ) -> None:
+        if patch.order == "backwards":
+            ids = tuple(extent - 1 - at for at, extent in zip(ids, call.grid, strict=True))
+        super().__init__(call, ids, progress)
+        self.patch, self.seen, self.summed = patch, seen, summed
+        seen.grid_axes = max(seen.grid_axes, len(ids))
+        self.partial: list[bool] = []  # per op: whether it holds terms of the sum
+        self.times: Counter[Operation] = Counter()
+        self.owed: dict[Operation, Callable[[Array], Any]] = {}
+
+    def address(self, array: Handle, index: Any, shape: Shape, call: str) -> Any:
+        access = self.access = Access(call, array.name, user_line())
+        if access not in self.seen.accesses:
+            self.seen.accesses[access], self.seen.arrays[access] = shape, array
+        if access == self.patch.swapped:
+            index = (*index[:-2], index[-1], index[-2])
+        if self.patch.by_id and self.patch.by_id[0] == access:
+            _, axis, grid_axis = self.patch.by_id
+            index = (*index[:axis], self.ids[grid_axis], *index[axis + 1 :])
+        if access in self.patch.multiplied:
+            index = tuple(at * side for at, side in zip(index, shape, strict=True))
+        if self.patch.divided:
+            index = tuple(
+                at // side if (access, axis) in self.patch.divided and at % side == 0 else at
+                for axis, (at, side) in enumerate(zip(index, shape, strict=True))
+            )
+        self.seen.latest = access, index, shape
+        return index
+
+    def read(self, array: Handle, window: Window, fill: Array) -> Array:
+        if self.access in self.patch.fills:
+            fill = _number(self.patch.fills[self.access], array.dtype)
+        tile = super().read(array, window, fill)
+        return tile.swapaxes(-1, -2) if self.access == self.patch.transposed else tile
+
+    def write(self, array: Handle, window: Window, data: Array | None, *, add: bool) -> None:
+        if self.access == self.patch.transposed and data is not None:
+            data = data.swapaxes(-1, -2)
+        if self.access.line == self.patch.atomic:
+            self.ops[-1], add = self.ops[-1]._replace(name="atomic_add"), True
+        super().write(array, window, data, add=add)
+        if self.owed:
+            self.seen.put_off[array.index, window.start] = lambda: self._settle(array, window)
+
+    def _settle(self, array: Handle, window: Window) -> None:
+        tile = Step.read(self, array, window, np.zeros((), array.dtype))
+        for function in self.owed.values():
+            tile = function(tile)
+        Step.write(self, array, window, tile, add=False)
+
+    def compute(self, function: Callable[..., Any], data: list[Array], tiles: list[int]) -> Any:
+        for op in self.ops[len(self.partial) :]:
+            loads_terms = op.name == "load" and op.array in self.summed
+            self.partial.append(loads_terms or any(self.partial[x] for x in op.operands))
+        for at, tile in enumerate(tiles if self.patch.starts else ()):
+            made = self.ops[tile]
+            if tile >= 0 and made.name in ("zeros", "full") and made.line in self.patch.starts:
+                data[at] = np.full(
+                    data[at].shape, _number(self.patch.starts[made.line], made.dtype)
+                )
+        sums = [at for at, tile in enumerate(tiles) if tile >= 0 and self.partial[tile]]
+        starts_a_sum = any(tile >= 0 and self.ops[tile].name == "zeros" for tile in tiles)
+        op = self.ops[-1]
+        if len(sums) != 1 or (starts_a_sum and op.name == "add"):
+            return function(*data)
+        operation, at = (op.name, op.line), sums[0]
+        self.times[operation] += 1
+        self.seen.on_partials |= self.times
+        last = self.times[operation] == self.patch.rounds.get(operation)
+        if operation not in self.patch.lifted or (self.patch.instead == "last" and last):
+            return function(*data)
+        if self.patch.instead == "at the end":
+            self.owed[operation] = lambda total: function(*data[:at], total, *data[at + 1 :])
+        return np.broadcast_to(data[at], op.shape).astype(op.dtype)

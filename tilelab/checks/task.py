@@ -1,0 +1,189 @@
+"""What a kernel exercise asks for, and its trials: inputs with their right outputs."""
+
+import inspect
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from tilelab import dtypes
+from tilelab.dtypes import Array, DType
+from tilelab.errors import TileError
+from tilelab.trace.ops import Shape
+
+Case = Mapping[str, Any]
+Draw = Callable[[np.random.Generator, Shape], Any]
+Budget = int | Callable[..., int] | None
+
+
+def normal(rng: np.random.Generator, shape: Shape) -> Any:
+    return rng.standard_normal(shape)
+
+
+def negative(rng: np.random.Generator, shape: Shape) -> Any:
+    """Below zero throughout, so that padding with 0 shows under a max."""
+    return -0.5 - rng.random(shape)
+
+
+def positive(rng: np.random.Generator, shape: Shape) -> Any:
+    return 0.5 + rng.random(shape)
+
+
+def by_name(function: Callable[..., Any], values: Mapping[str, Any]) -> Any:
+    """Call `function` with those of `values` that it has parameters for."""
+    parameters = inspect.signature(function).parameters
+    missing = [n for n, p in parameters.items() if n not in values and p.default is p.empty]
+    if missing:
+        raise TileError(
+            f"a check's function asks for {missing[0]}, and there is only {', '.join(values)}"
+        )
+    return function(**{name: values[name] for name in parameters if name in values})
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One case with one set of inputs."""
+
+    case: Case
+    draw: Draw
+    seed: int
+    inputs: dict[str, Array]
+    expected: dict[str, Array]  # in float64, or in int64
+    tolerance: dict[str, Array]  # per element
+
+    def __str__(self) -> str:
+        sizes = ", ".join(f"{name}={value}" for name, value in self.case.items())
+        signs: dict[Draw, str] = {
+            negative: " and negative inputs",
+            positive: " and positive inputs",
+        }
+        return sizes + signs.get(self.draw, "")
+
+    def wrong(self, name: str, got: Array, expected: Array | None = None) -> Array:
+        """Where `got` is further from the right output, or from `expected`, than rounding goes."""
+        expected = self.expected[name] if expected is None else expected
+        got = got.astype(expected.dtype)
+        with np.errstate(invalid="ignore"):
+            close = (got == expected) | (abs(got - expected) <= self.tolerance[name])
+        return np.asarray(~(close | (np.isnan(got) & np.isnan(expected))))
+
+
+@dataclass(frozen=True)
+class Task:
+    """The declaration of a `KernelCheck`, which describes these fields."""
+
+    name: str
+    _: KW_ONLY
+    inputs: Mapping[str, str]
+    outputs: Mapping[str, str]
+    spec: Callable[..., Any]
+    cases: Sequence[Case]
+    grid: Callable[..., Any] | None = None
+    dtype: Any = "float32"
+    data: Draw | None = None
+    zeroed: bool = False
+    max_bytes_read: Budget = None
+    max_bytes_written: Budget = None
+    max_footprint: Budget = None
+    points: float = 1
+
+    def __post_init__(self) -> None:
+        if not self.cases or not self.outputs:
+            raise TileError(f"the check of {self.name} needs at least one case and one output")
+        for array, axes in self.axes.items():
+            self.dtype_of(array)
+            for case in self.cases:
+                if missing := [axis for axis in axes if axis not in case]:
+                    raise TileError(
+                        f"in the check of {self.name}, {array} has an axis {missing[0]}, "
+                        f"and the case {dict(case)} gives it no size"
+                    )
+
+    @property
+    def axes(self) -> dict[str, list[str]]:
+        """Each array's axis names, in the order in which the answer receives the arrays."""
+        return {name: axes.split() for name, axes in {**self.inputs, **self.outputs}.items()}
+
+    @property
+    def sizes(self) -> list[str]:
+        return list(dict.fromkeys(axis for axes in self.axes.values() for axis in axes))
+
+    @property
+    def reduced(self) -> list[str]:
+        """The axes that no output has, such as a matmul's k."""
+        kept = {axis for name in self.outputs for axis in self.axes[name]}
+        return [axis for axis in self.sizes if axis not in kept]
+
+    def arguments(self, case: Case) -> dict[str, Any]:
+        """The values of a case that are no array's size: the answer receives them last."""
+        return {name: value for name, value in case.items() if name not in self.sizes}
+
+    def dtype_of(self, array: str) -> DType:
+        each = isinstance(self.dtype, Mapping)
+        return dtypes.resolve(self.dtype.get(array, "float32") if each else self.dtype)
+
+    def shape_of(self, array: str, case: Case) -> Shape:
+        return tuple(case[axis] for axis in self.axes[array])
+
+    def trials(self, seed: int) -> Iterator[Trial]:
+        for number, case in enumerate(self.cases):
+            yield self.trial(case, self.data or normal, seed + number)
+        for draw in () if self.data else (negative, positive):
+            yield self.trial(self.cases[0], draw, seed)
+
+    def trial(self, case: Case, draw: Draw, seed: int) -> Trial:
+        rng = np.random.default_rng(seed)
+        inputs, others = self._draw(case, draw, rng), self._draw(case, draw, rng)
+        expected, typical = self.solve(inputs, case), self.solve(others, case)
+        for name, values in expected.items():
+            if values.shape != self.shape_of(name, case):
+                raise TileError(
+                    f"the spec of {self.name} gave {name} the shape {values.shape}, "
+                    f"and its outputs say {self.shape_of(name, case)}"
+                )
+        tolerance = {
+            name: self._tolerance(name, case, expected[name], typical[name]) for name in expected
+        }
+        return Trial(case, draw, seed, inputs, expected, tolerance)
+
+    def _draw(self, case: Case, draw: Draw, rng: np.random.Generator) -> dict[str, Array]:
+        inputs = {}
+        for name in self.inputs:
+            values, dtype = np.asarray(draw(rng, self.shape_of(name, case))), self.dtype_of(name)
+            if not dtypes.is_float(dtype) and dtypes.is_float(values.dtype):
+                values = np.rint(3 * (values if dtype.kind == "i" else abs(values)))
+            inputs[name] = np.asarray(values).astype(dtype)
+        return inputs
+
+    def solve(self, inputs: Mapping[str, Array], case: Case) -> dict[str, Array]:
+        """The spec's outputs, worked out in 64 bits."""
+        wide = {n: x.astype(float if dtypes.is_float(x.dtype) else int) for n, x in inputs.items()}
+        with np.errstate(all="ignore"):
+            results = by_name(self.spec, {**case, **wide})
+        results = results if len(self.outputs) > 1 else [results]
+        return {
+            name: np.asarray(values, float if dtypes.is_float(self.dtype_of(name)) else int)
+            for name, values in zip(self.outputs, results, strict=True)
+        }
+
+    def _tolerance(self, name: str, case: Case, expected: Array, typical: Array) -> Array:
+        """Room for a few roundings to the narrowest dtype, and for a long sum in a wide one."""
+        dtype = self.dtype_of(name)
+        if not dtypes.is_float(dtype):
+            return np.zeros(())
+        narrow = max(dtypes.epsilon(self.dtype_of(array)) for array in (name, *self.inputs))
+        wide = min(narrow, dtypes.epsilon(dtypes.FLOAT32))
+        terms = math.prod(case[axis] for axis in self.reduced)
+        # A result near 0 is the difference of larger terms, and is no more exact than they are.
+        size = np.where(np.isfinite(expected), abs(expected), 0)
+        size = size + 1.5 * max(_rms(expected), _rms(typical))
+        return np.asarray(
+            size * ((1 if self.reduced else 4) * narrow + 32 * math.sqrt(terms) * wide)
+        )
+
+
+def _rms(values: Array) -> float:
+    finite = values[np.isfinite(values)]
+    return float(np.sqrt(np.mean(finite**2))) if finite.size else 0.0

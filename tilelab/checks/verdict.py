@@ -1,0 +1,78 @@
+"""What a check concludes."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tilelab.dtypes import Array
+from tilelab.errors import TileError
+from tilelab.executors.call import line_of, user_frames
+from tilelab.trace.ops import Line, Shape
+from tilelab.trace.summary import Trace
+
+PASSED, FAILED, NOT_ATTEMPTED = "passed", "failed", "not attempted"
+
+
+class Finding(NamedTuple):
+    """Why an answer fails. docs/checks.md lists the causes."""
+
+    cause: str
+    message: str
+    line: Line | None = None
+
+
+class Marks(NamedTuple):
+    """One output array, element by element."""
+
+    name: str
+    wrong: Array
+    unwritten: Array  # wrong, and stored to by no program
+    tile: Shape  # of the stores to it; () if there were none
+
+
+@dataclass(frozen=True, repr=False)
+class Verdict:
+    """True if the answer passed. `trace` is that of the case described, if it ran to its end."""
+
+    name: str
+    status: str  # "passed", "failed" or "not attempted"
+    possible: float
+    message: str
+    cause: str | None = None
+    line: Line | None = None
+    case: str = ""
+    trace: Trace | None = None
+    marks: Marks | None = None
+
+    @property
+    def passed(self) -> bool:
+        return self.status == PASSED
+
+    @property
+    def points(self) -> float:
+        return self.possible if self.passed else 0
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def details(self) -> list[str]:
+        """The lines that go under the headline."""
+        lines = self.message.splitlines()
+        if self.line and str(self.line) not in self.message:
+            lines.append(f"See {self.line}")
+        return [*lines, f"With {self.case}."] if self.case else lines
+
+    def __repr__(self) -> str:
+        return "\n  ".join([f"{self.name}: {self.status}", *self.details()])
+
+
+def not_attempted(name: str, possible: float) -> Verdict:
+    advice = f"Write {name}, run its cell, and then run this one again."
+    return Verdict(name, NOT_ATTEMPTED, possible, advice)
+
+
+def crashed(error: BaseException) -> Finding:
+    """An exception from a student's code, with the line of theirs that it came from."""
+    kind = "" if isinstance(error, TileError) else f"{type(error).__name__}: "
+    frames = user_frames(error)
+    text = "\n".join([f"{kind}{error}", *getattr(error, "__notes__", [])])
+    return Finding("error", text, line_of(frames[-1]) if frames else None)
