@@ -1,0 +1,93 @@
+"""A widget that is some controls, one picture that follows them, and a sentence about it."""
+
+import textwrap
+from base64 import b64encode
+from collections.abc import Iterable, Mapping, Sequence
+from html import escape
+from typing import Any
+
+import ipywidgets as widgets
+import numpy as np
+
+from tilelab.plots import style
+from tilelab.plots.style import Panel
+
+
+class Canvas:
+    """A figure whose fixed parts are drawn once. A frame adds the moving artists to them."""
+
+    def __init__(self, size: tuple[float, float]) -> None:
+        self.figure, self.agg = style.offscreen(size)
+        self.panels: Sequence[Panel] = ()
+
+    def freeze(self, panels: Iterable[Panel]) -> None:
+        self.panels = list(panels)
+        for panel in self.panels:
+            for artist in panel.moving:
+                artist.set_animated(True)
+        self.agg.draw()
+        self.background = self.agg.copy_from_bbox(self.figure.bbox)
+
+    def frame(self) -> bytes:
+        self.agg.restore_region(self.background)
+        for panel in self.panels:
+            for artist in panel.moving:
+                self.figure.draw_artist(artist)
+        return style.png(self.agg.buffer_rgba(), compression=1)
+
+
+class LivePicture(widgets.VBox):  # type: ignore[misc]
+    """Subclasses say in `redraw` what the controls' values look like.
+
+    A frame is drawn inside the control's own callback, on purpose. The browser sends a control's
+    next value only once the kernel has finished with the last, and meanwhile keeps just the
+    newest. So stale values are dropped, and a drag cannot queue up.
+    """
+
+    def __init__(
+        self, controls: Mapping[str, Any], rows: Sequence[Sequence[Any]], beside: Any = None
+    ) -> None:
+        self.controls = dict(controls)
+        self.image = widgets.Image(
+            format="png", layout={"max_width": "100%", "align_self": "flex-start"}
+        )
+        self.caption = widgets.HTML(layout={"min_height": "3em", "max_width": "1000px"})
+        self.sentence = ""
+        self.canvas: Canvas | None = None
+        rows = [*rows, [self.image] if beside is None else [self.image, beside]]
+        boxes = [widgets.HBox(list(row), layout={"flex_flow": "row wrap"}) for row in rows]
+        super().__init__([*boxes, self.caption])
+        for control in self.controls.values():
+            control.observe(lambda _: self.redraw(), "value")
+
+    def redraw(self) -> None:
+        raise NotImplementedError
+
+    def show(self, sentence: str, *, picture: bool = True) -> None:
+        """Send the canvas as it now stands, or with `picture=False` only the sentence."""
+        self.sentence = sentence
+        self.image.layout.display = None if picture else "none"
+        if picture and self.canvas:
+            self.image.value = self.canvas.frame()
+        self.caption.value = (
+            f'<div style="line-height:1.4;white-space:pre-wrap">{escape(sentence)}</div>'
+        )
+
+    def __repr__(self) -> str:
+        return self.sentence
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
+        """Beside the live widget, a still picture for viewers with no kernel, such as GitHub."""
+        bundle = {**super()._repr_mimebundle_(**options), "text/plain": self.sentence}
+        if self.canvas and self.image.layout.display != "none":
+            bundle["image/png"] = b64encode(self._still(self.canvas)).decode()
+        return bundle
+
+    def _still(self, canvas: Canvas) -> bytes:
+        width = canvas.figure.get_figwidth()
+        lines = textwrap.wrap(self.sentence, int(13.5 * width))
+        figure, agg = style.offscreen((width, 0.1 + 0.2 * len(lines)))
+        text = "\n".join(lines)
+        figure.text(0.01, 0.5, text, va="center", size=style.FONT, c=style.INK, parse_math=False)
+        agg.draw()
+        return style.png(np.vstack([canvas.agg.buffer_rgba(), agg.buffer_rgba()]))

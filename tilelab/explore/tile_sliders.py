@@ -1,0 +1,189 @@
+"""The matmul and elementwise explorers: their controls, and what a setting of them comes to."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import ipywidgets as widgets
+
+from tilelab import dtypes, units
+from tilelab.errors import TileError, describe, unknown
+from tilelab.executors.kernel import Kernel
+from tilelab.explore.counting import count_within_limits
+from tilelab.explore.dashboard import Dashboard, Scene
+from tilelab.hardware import Machine, MachineLike, load_machine, machine_names
+from tilelab.kernels import elementwise as ready
+from tilelab.kernels.matmul import matmul_tile
+from tilelab.language.arguments import sizes
+from tilelab.language.arrays import placeholder
+from tilelab.language.functions import cdiv, maximum
+from tilelab.model.estimate import estimate
+from tilelab.model.gemm import Gemm
+from tilelab.plots.tilings import of_gemm, of_launch
+from tilelab.trace.ops import Shape
+
+SIDES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512)
+DTYPES = ("float16", "bfloat16", "float32", "float64", "int8")
+LARGEST = 2**20  # elements along one side of a problem
+LABELS = {"description_width": "initial"}
+
+OPERATIONS: dict[str, Callable[[Any, Any, Shape], object]] = {
+    "a + b": lambda a, b, tile: ready.add(a, b, tile),
+    "a + row": lambda a, _, tile: ready.add(a, placeholder(a.shape[1:], a.dtype), tile),
+    "relu(a + b), two launches": lambda a, b, tile: ready.relu(ready.add(a, b, tile), tile),
+    "relu(a + b), fused": lambda a, b, tile: ready.elementwise(
+        lambda x, y: maximum(x + y, 0), a, b, tile=tile
+    ),
+}
+
+
+def _slider(label: str, value: int) -> Any:
+    options = sorted({*SIDES, value})
+    return widgets.SelectionSlider(
+        description=label, options=options, value=value, style=LABELS, layout={"width": "250px"}
+    )
+
+
+def _size_box(label: str, value: int) -> Any:
+    if value > LARGEST:
+        raise TileError(f"an explorer takes sides up to {LARGEST:,}, got {label} = {value:,}")
+    return widgets.BoundedIntText(
+        value, min=1, max=LARGEST, description=label, style=LABELS, layout={"width": "125px"}
+    )
+
+
+def _menu(label: str, options: Sequence[Any], value: Any) -> Any:
+    return widgets.Dropdown(
+        description=label, options=options, value=value, style=LABELS, layout={"width": "auto"}
+    )
+
+
+def _chip_menus(dtype: Any, machine: MachineLike) -> dict[str, Any]:
+    dtype, chosen = dtypes.resolve(dtype).name, load_machine(machine)
+    machines = {name: load_machine(name) for name in machine_names()} | {chosen.name: chosen}
+    return {
+        "dtype": _menu("dtype", list(dict.fromkeys([*DTYPES, dtype])), dtype),
+        "machine": _menu("machine", list(machines.items()), chosen),
+    }
+
+
+def _launcher(kernel: Any, grid: Callable[..., Any] | None) -> Callable[..., object]:
+    """A function of (problem sizes, arrays, tile) that runs the student's kernel or launcher."""
+    if not callable(kernel):
+        raise TileError(
+            f"expected a kernel, or a function that launches one, got {describe(kernel)}"
+        )
+    if not isinstance(kernel, Kernel):
+        if grid is not None:
+            raise TileError("grid goes with a @tl.kernel; a plain function makes its own launches")
+        return lambda _, arrays, tile: kernel(*arrays, *tile)
+
+    def launch(shape: Shape, arrays: Sequence[Any], tile: Shape) -> None:
+        usual = cdiv(shape[0], tile[0]), cdiv(shape[1], tile[1])
+        kernel[usual if grid is None else grid(*shape, *tile)](*arrays, *tile)
+
+    return launch
+
+
+def _counted(launch: Callable[[Shape], object], shape: Shape, tile: Shape, chip: Machine) -> Scene:
+    trace, counted = count_within_limits(launch, shape, tile)
+    if not trace.launches:
+        raise TileError("the function launched no kernel")
+    remarks = [f"Hazard: {hazard}." for hazard in trace.hazards[:1]]
+    if len(trace.launches) > 1:
+        remarks.append(f"The tiles drawn are those of the first of {len(trace.launches)} launches.")
+    if counted != shape:
+        remarks.append(
+            f"{units.dims(shape)} has too many tiles to count at a slider's pace, so all this is "
+            f"for {units.dims(counted)}."
+        )
+    return Scene(estimate(trace, chip), of_launch(trace.launches[0]), " ".join(remarks))
+
+
+def matmul(
+    kernel: Any = None,
+    *,
+    m: int = 4096,
+    n: int = 4096,
+    k: int = 4096,
+    tile: Any = (96, 96, 32),
+    dtype: Any = "float16",
+    machine: MachineLike = "h100",
+    grid: Callable[..., Any] | None = None,
+) -> Dashboard:
+    """Sliders for a matmul's (m, n, k) tile, with its tiles, traffic and roofline.
+
+    Pass your own `kernel(a, b, c, tm, tn, tk)` and it is counted again at every move. It gets one
+    program per tile of `c`, unless `grid(m, n, k, tm, tn, tk)` says otherwise. A plain function
+    with those parameters that makes its own launches works too.
+
+    >>> explorer = matmul(m=256, n=256, k=256, machine="toy")
+    >>> explorer.controls["tm"].value = 64
+    >>> explorer.estimate.tile
+    (64, 96, 32)
+    """
+    shape, tile = sizes((m, n, k), "the problem"), matmul_tile(tile)
+    launch = None if kernel is None else _launcher(kernel, grid)
+
+    def scene(tm: int, tn: int, tk: int, m: int, n: int, k: int, dtype: str, machine: Any) -> Scene:
+        if launch is None:
+            gemm = Gemm(m, n, k, dtype)
+            return Scene(estimate(gemm, machine, (tm, tn, tk)), of_gemm(gemm, (tm, tn, tk)))
+
+        def run(counted: Shape) -> None:
+            m, n, k = counted
+            # Integer sums take four bytes. As floats, they suit either kind of accumulator.
+            c = placeholder((m, n), dtype if dtypes.is_float(dtypes.resolve(dtype)) else "float32")
+            launch(
+                counted, [placeholder((m, k), dtype), placeholder((k, n), dtype), c], (tm, tn, tk)
+            )
+
+        return _counted(run, (m, n, k), (tm, tn, tk), machine)
+
+    sliders = {f"t{x}": _slider(f"tile {x}", side) for x, side in zip("mnk", tile, strict=True)}
+    boxes = {x: _size_box(x.upper(), side) for x, side in zip("mnk", shape, strict=True)}
+    return Dashboard(sliders, boxes | _chip_menus(dtype, machine), scene)
+
+
+def elementwise(
+    kernel: Any = None,
+    *,
+    m: int = 1000,
+    n: int = 1500,
+    tile: Any = (48, 192),
+    dtype: Any = "float32",
+    machine: MachineLike = "h100",
+    operation: str = "a + b",
+    grid: Callable[..., Any] | None = None,
+) -> Dashboard:
+    """Sliders for the tile of an elementwise `operation` on m × n arrays.
+
+    Your own `kernel(a, b, out, tm, tn)`, or a function that launches one, takes the operation's
+    place. As in `matmul`, `grid(m, n, tm, tn)` can replace one program per tile.
+
+    >>> elementwise(m=10, n=10, tile=(4, 4), machine="toy").estimate.programs
+    9
+    """
+    shape, tile = sizes((m, n), "the problem"), sizes(tile, "the tile")
+    if len(tile) != 2:
+        raise TileError(f"this explorer's tile has two sides, (m, n), got {tile}")
+    if operation not in OPERATIONS:
+        raise unknown("operation", operation, map(repr, OPERATIONS))
+    launch = None if kernel is None else _launcher(kernel, grid)
+
+    def scene(
+        tm: int, tn: int, m: int, n: int, dtype: str, machine: Any, operation: str = ""
+    ) -> Scene:
+        def run(counted: Shape) -> object:
+            a, b, out = (placeholder(counted, dtype) for _ in range(3))
+            if launch is None:
+                return OPERATIONS[operation](a, b, (tm, tn))
+            return launch(counted, [a, b, out], (tm, tn))
+
+        return _counted(run, (m, n), (tm, tn), machine)
+
+    sliders = {f"t{x}": _slider(f"tile {x}", side) for x, side in zip("mn", tile, strict=True)}
+    problem = {x: _size_box(x.upper(), side) for x, side in zip("mn", shape, strict=True)}
+    problem |= _chip_menus(dtype, machine)
+    if launch is None:
+        problem["operation"] = _menu("operation", list(OPERATIONS), operation)
+    return Dashboard(sliders, problem, scene)

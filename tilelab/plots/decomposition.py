@@ -1,0 +1,150 @@
+"""The arrays cut into tiles, with the edge tiles marked and one program's share picked out."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+
+from tilelab import units
+from tilelab.dtypes import Array
+from tilelab.errors import TileError, describe
+from tilelab.kernels.matmul import matmul_tile
+from tilelab.language.arguments import sizes
+from tilelab.model.gemm import Gemm
+from tilelab.plots import style
+from tilelab.plots.layout import Place, arrange, face
+from tilelab.plots.style import Panel, key, rectangles
+from tilelab.plots.tilings import Decomposition, Tiling, of_gemm, of_launch
+from tilelab.trace.launch import Launch
+from tilelab.trace.summary import Trace
+
+CLOSEST_LINES = 5  # pixels
+LONGEST_OVERHANG = 9  # pixels
+
+
+class TilesPanel(Panel):
+    def __init__(self, ax: Axes, first: Decomposition) -> None:
+        super().__init__(ax)
+        self.arrays = [(tiling.name, tiling.shape) for tiling in first.tilings]
+        self.places = arrange(ax, self.arrays, product=first.product)
+        self.pixels = ax.get_window_extent().width / np.ptp(ax.get_xlim())
+        self.title("Tiles (counted)")
+        outlines = _joined([place.outline for place in self.places])
+        self.boxes(facecolors=style.UNTOUCHED, edgecolors=style.INK, lw=1.6).set_verts(outlines)
+        self.moving.clear()  # that was the backdrop, which shows wherever no tile went
+        self.touched = self.boxes(facecolors=style.TILE, lw=0, antialiased=False)
+        self.overhang = self.boxes(facecolors="none", edgecolors=style.EDGE, hatch="/////", lw=0.6)
+        self.edges = self.boxes(facecolors=style.EDGE, edgecolors=style.EDGE, lw=0.8)
+        self.read = self.boxes(facecolors=style.READ_LIGHT, edgecolors=style.READ, lw=1.2)
+        self.lines = LineCollection([], colors=style.MUTED, lw=0.5)
+        ax.add_collection(self.lines, autolim=False)
+        self.moving.append(self.lines)
+        self.written = self.boxes(facecolors=style.WRITTEN, edgecolors=style.WRITTEN, lw=2.5)
+        self.written.set_zorder(3)
+        self.note = self.text(0.0, 0.0, transform=ax.transAxes, fontsize=style.SMALL, va="bottom")
+        if first.product:
+            self.note.set(position=(0.0, 0.95), va="top", linespacing=1.4)
+        self.legend_below(
+            [
+                key(style.READ_LIGHT, "one program reads", edgecolor=style.READ),
+                key(style.WRITTEN, "it writes"),
+                key(style.EDGE, "edge tile"),
+                key("none", "its padding", edgecolor=style.EDGE, hatch="/////"),
+                key(style.UNTOUCHED, "untouched"),
+            ],
+            columns=3,
+        )
+
+    def can_show(self, cut: Decomposition) -> bool:
+        return self.arrays == [(tiling.name, tiling.shape) for tiling in cut.tilings]
+
+    def update(self, cut: Decomposition) -> None:
+        pairs = list(zip(self.places, cut.tilings, strict=True))
+        for name in ("touched", "read", "written"):
+            boxes = [place.boxes(*getattr(tiling, name).T) for place, tiling in pairs]
+            getattr(self, name).set_verts(_joined(boxes))
+        margins = [self._margins(place, tiling) for place, tiling in pairs]
+        self.edges.set_verts(_joined([edge for edge, _ in margins]))
+        self.overhang.set_verts(_joined([overhang for _, overhang in margins]))
+        rulings = [self._ruling(place, tiling) for place, tiling in pairs]
+        self.lines.set_segments([line for lines, _ in rulings for line in lines])
+
+        shapes = {t.name: units.dims(t.tile) for t in cut.tilings if t.tile}
+        notes = [f"{name} tile {shape}" for name, shape in shapes.items()]
+        if not cut.product:
+            notes = [f"tiles of {', '.join(dict.fromkeys(shapes.values())) or 'nothing'}"]
+        notes.append(f"program {cut.program[0] if len(cut.program) == 1 else cut.program}")
+        if (skip := max((skip for _, skip in rulings), default=1)) > 1:
+            notes.append(f"lines up to {skip} apart")
+        self.note.set_text(("\n" if cut.product else "; ").join(notes))
+
+    def _margins(self, place: Place, tiling: Tiling) -> tuple[Array, Array]:
+        """The strips of tiles that overhang the bottom and the right, and the overhangs."""
+        rows, columns = face(place.shape)
+        (right, bottom), (far_right, far_bottom) = place.at(rows, columns), place.at(*tiling.reach)
+        far_right = min(far_right, right + LONGEST_OVERHANG / self.pixels)
+        far_bottom = min(far_bottom, bottom + LONGEST_OVERHANG / self.pixels)
+        across, down = min(columns, tiling.reach[1]), min(rows, tiling.reach[0])
+        edges, overhangs = [], []
+        if tiling.reach[0] > rows:
+            edges.append(place.boxes(tiling.cuts[0][-1], 0, rows, across))
+            overhangs.append(rectangles(place.x, bottom, far_right, far_bottom))
+        if tiling.reach[1] > columns:
+            edges.append(place.boxes(0, tiling.cuts[1][-1], down, columns))
+            overhangs.append(rectangles(right, place.y, far_right, min(bottom, far_bottom)))
+        return _joined(edges), _joined(overhangs)
+
+    def _ruling(self, place: Place, tiling: Tiling) -> tuple[list[Any], int]:
+        """The lines between tiles, and how many tiles apart they had to be to stay legible."""
+        skips = [
+            2 ** max(0, int(np.ceil(np.log2(len(cuts) * CLOSEST_LINES / (length * self.pixels)))))
+            for cuts, length in zip(tiling.cuts, (place.height, place.width), strict=True)
+        ]
+        xs, ys = place.at(tiling.cuts[0][:: skips[0]], tiling.cuts[1][:: skips[1]])
+        lines = [[(x, place.y), (x, place.y + place.height)] for x in xs]
+        lines += [[(place.x, y), (place.x + place.width, y)] for y in ys]
+        return lines, max(skips)
+
+
+def _joined(boxes: list[Array]) -> Any:
+    return np.concatenate([np.empty((0, 4, 2)), *boxes])
+
+
+def launch_of(trace: Any, launch: int) -> Launch:
+    """One of a trace's launches, or an error that says what there is."""
+    if not isinstance(trace, Trace):
+        raise TileError(f"expected a trace from tl.record, got {describe(trace)}")
+    if not -len(trace.launches) <= launch < len(trace.launches):
+        raise TileError(f"there is no launch {launch}: the trace has {len(trace.launches)}")
+    return trace.launches[launch]
+
+
+def tiles(
+    work: Gemm | Trace,
+    tile: Any = None,
+    *,
+    program: Any = None,
+    launch: int = 0,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw how a `Gemm` is cut by `tile`, or how one `launch` in a trace cut its arrays.
+
+    In a trace, `program` chooses whose reads and writes are picked out.
+    """
+    if isinstance(work, Gemm):
+        if tile is None or program is not None or 0 in (work.m, work.n, work.k):
+            raise TileError("to draw a Gemm, give it sides above 0, a tile and no program")
+        cut = of_gemm(work, matmul_tile(tile))
+    else:
+        chosen = launch_of(work, launch)
+        if tile is not None:
+            raise TileError("a trace already has its tiles; leave out the tile")
+        if program is not None:
+            program = sizes(program, "the program", least=0)
+            if len(program) != len(chosen.grid) or any(np.greater_equal(program, chosen.grid)):
+                raise TileError(f"there is no program {program} in a grid of {chosen.grid}")
+        cut = of_launch(chosen, program)
+    ax = style.axes_or_new(ax, (4.8, 4.4) if cut.product else (7.2, 3.0))
+    TilesPanel(ax, cut).update(cut)
+    return ax

@@ -1,0 +1,117 @@
+"""Bars: the bytes that cross each memory level, and how full each on-chip memory is."""
+
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from tilelab import units
+from tilelab.errors import TileError, describe
+from tilelab.model.estimate import Estimate
+from tilelab.plots import style
+from tilelab.plots.style import Panel, rectangles
+
+BAR_START = 0.5  # times the minimum: a logarithmic axis has no 0 for bars to start from
+
+
+def _multiples(estimate: Estimate) -> list[float]:
+    moved = (estimate.l2_bytes, estimate.dram_bytes, estimate.min_bytes)
+    return [nbytes / max(estimate.min_bytes, 1) for nbytes in moved]
+
+
+class _Bars(Panel):
+    """Horizontal bars, each under its own label, so that no label can be clipped by its bar."""
+
+    def __init__(self, ax: Axes, count: int, slots: int) -> None:
+        super().__init__(ax)
+        self.plain_axes()
+        ax.set(ylim=(slots, 0), yticks=[])
+        ax.spines["left"].set_visible(False)
+        self.bars = self.boxes(lw=0)
+        at_left = ax.get_yaxis_transform()
+        self.labels = [
+            self.text(0.0, row + 0.5, transform=at_left, va="bottom", fontsize=style.SMALL)
+            for row in range(count)
+        ]
+
+    def show(self, start: float, ends: Any, colours: list[str], labels: list[str]) -> None:
+        rows = np.arange(len(labels))
+        self.bars.set_verts(rectangles(start, rows + 0.53, ends, rows + 0.88))  # type: ignore[arg-type]
+        self.bars.set_facecolor(colours)
+        for label, text in zip(self.labels, labels, strict=True):
+            label.set_text(text)
+
+
+class TrafficPanel(_Bars):
+    def __init__(self, ax: Axes, first: Estimate) -> None:
+        super().__init__(ax, count=3, slots=3)
+        self.title("Bytes moved")
+        powers = max(3, math.ceil(math.log(max(*_multiples(first), 1) * 4, 4)))
+        self.most: float = 2 * 4**powers
+        ticks = [4**power for power in range(0, powers + 1, 1 + powers // 7)]
+        ax.set_xscale("log")
+        ax.set_xlim(BAR_START, self.most)
+        ax.set_xticks(ticks, [f"{tick}×" for tick in ticks])
+        ax.minorticks_off()
+        ax.set_xlabel("times the minimum (log scale)", fontsize=style.SMALL, color=style.INK)
+
+    def can_show(self, estimate: Estimate) -> bool:
+        return max(_multiples(estimate)) <= self.most
+
+    def update(self, estimate: Estimate) -> None:
+        l2, dram, _ = multiples = _multiples(estimate)
+        labels = [
+            f"L2, counted: {units.size(estimate.l2_bytes)} ({units.number(l2)}×)",
+            f"DRAM, modelled: {units.size(estimate.dram_bytes)} ({units.number(dram)}×)",
+            f"minimum, counted: {units.size(estimate.min_bytes)}",
+        ]
+        colours = [style.READ, style.ACCENT, style.MUTED]
+        self.show(BAR_START, np.maximum(multiples, BAR_START), colours, labels)
+
+
+class OnChipPanel(_Bars):
+    def __init__(self, ax: Axes, first: Estimate) -> None:
+        self.spaces = first.machine.spaces
+        super().__init__(ax, count=len(self.spaces), slots=max(3, len(self.spaces)))
+        self.title("On chip (counted)")
+        ax.set_xlim(0, 1.25)
+        ax.set_xticks([0, 0.5, 1], ["0", "half", "full"])
+        rows = np.arange(len(self.spaces))
+        ax.barh(rows + 0.705, 1, height=0.35, color=style.TILE, edgecolor=style.MUTED, lw=0.5)
+
+    def can_show(self, estimate: Estimate) -> bool:
+        return estimate.machine.spaces == self.spaces
+
+    def update(self, estimate: Estimate) -> None:
+        used, over = estimate.on_chip, estimate.overflows
+        labels = [
+            f"{s.name}: {units.size(over[s.name])} over its {units.size(s.capacity)}"
+            if s.name in over
+            else f"{s.name}: {units.size(used[s.name])} of {units.size(s.capacity)}"
+            for s in self.spaces
+        ]
+        colours = [style.WRONG if space.name in over else style.WRITTEN for space in self.spaces]
+        self.show(0, [min(used[s.name] / s.capacity, 1.25) for s in self.spaces], colours, labels)
+
+
+def checked(estimate: Any) -> Estimate:
+    if not isinstance(estimate, Estimate):
+        raise TileError(f"expected the result of tl.estimate, got {describe(estimate)}")
+    return estimate
+
+
+def traffic(estimate: Estimate, *, ax: Axes | None = None) -> Axes:
+    """Draw the bytes that cross L2 and DRAM, against the least that the work needs."""
+    checked(estimate)
+    ax = style.axes_or_new(ax, (4.5, 2.3))
+    TrafficPanel(ax, estimate).update(estimate)
+    return ax
+
+
+def on_chip(estimate: Estimate, *, ax: Axes | None = None) -> Axes:
+    """Draw one program's share of each on-chip memory."""
+    checked(estimate)
+    ax = style.axes_or_new(ax, (4.5, 2.3))
+    OnChipPanel(ax, estimate).update(estimate)
+    return ax

@@ -1,0 +1,102 @@
+"""The colours and small habits that all the pictures share."""
+
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.text import Text
+from PIL import Image
+
+from tilelab.dtypes import Array
+
+# Hues from Okabe and Ito's palette, which stay distinct under the common colour blindnesses.
+READ, READ_LIGHT = "#0072B2", "#8CC8EE"
+WRITTEN, WRITTEN_LIGHT = "#009E73", "#BFE8DB"
+EDGE, WRONG, ACCENT = "#E69F00", "#D55E00", "#CC79A7"
+INK, MUTED, TILE, UNTOUCHED = "#222222", "#666666", "#ECECEC", "#555555"
+PAPER = "#FFFFFF"  # opaque, so that a picture reads the same on a dark theme
+FONT, SMALL = 9.5, 8.5
+DPI = 100
+
+
+class Panel:
+    """Draws on one `Axes`."""
+
+    def __init__(self, ax: Axes) -> None:
+        self.ax = ax
+        self.moving: list[Artist] = []
+
+    def title(self, text: str) -> None:
+        self.ax.set_title(text, fontsize=FONT + 0.5, color=INK, loc="left", fontweight="bold")
+
+    def text(self, x: float, y: float, **style: Any) -> Text:
+        """A label that will change. Users' names go into labels, so `$` is not mathematics."""
+        style = {"fontsize": FONT, "color": INK, "parse_math": False, **style}
+        label = self.ax.text(x, y, "", **style)
+        self.moving.append(label)
+        return label
+
+    def boxes(self, **style: Any) -> PolyCollection:
+        """Rectangles that will change."""
+        collection = PolyCollection([], **style)
+        self.ax.add_collection(collection, autolim=False)
+        self.moving.append(collection)
+        return collection
+
+    def legend_below(self, handles: list[Any], columns: int, drop: float = 0.0) -> None:
+        self.ax.legend(
+            handles=handles,
+            loc="upper center",
+            bbox_to_anchor=(0.5, -drop),
+            ncols=columns,
+            frameon=False,
+            fontsize=SMALL,
+            labelcolor=INK,
+            handlelength=1.3,
+            columnspacing=1.0,
+            handletextpad=0.5,
+            borderaxespad=0.1,
+        )
+
+    def plain_axes(self) -> None:
+        self.ax.spines[["top", "right"]].set_visible(False)
+        self.ax.tick_params(labelsize=SMALL, colors=INK)
+        self.ax.minorticks_off()
+
+
+def key(colour: str, label: str, **style: Any) -> Patch:
+    """An entry for a legend."""
+    return Patch(**{"facecolor": colour, "edgecolor": MUTED, "lw": 0.5, "label": label, **style})
+
+
+def rectangles(left: Any, top: Any, right: Any, bottom: Any) -> Array:
+    """Corners, in the form that a `PolyCollection` takes."""
+    corners = np.broadcast_arrays(left, top, right, top, right, bottom, left, bottom)
+    return np.stack(corners, axis=-1).reshape(-1, 4, 2)
+
+
+def axes_or_new(ax: Axes | None, size: tuple[float, float]) -> Axes:
+    if ax is not None:
+        return ax
+    import matplotlib.pyplot as plt  # picks a backend, which explorers have no need of
+
+    return plt.subplots(figsize=size, dpi=DPI, facecolor=PAPER, layout="constrained")[1]
+
+
+def offscreen(size: tuple[float, float]) -> tuple[Figure, FigureCanvasAgg]:
+    """A figure that pyplot does not know of, so that it is neither shown nor kept."""
+    figure = Figure(figsize=size, dpi=DPI, facecolor=PAPER)
+    return figure, FigureCanvasAgg(figure)
+
+
+def png(pixels: Any, compression: int = 6) -> bytes:
+    file = BytesIO()
+    image = Image.fromarray(np.asarray(pixels)).convert("RGB")
+    image.save(file, "png", compress_level=compression)
+    return file.getvalue()
