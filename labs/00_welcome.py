@@ -1,0 +1,35 @@
+# ---
+# jupyter:
+#   tilelab:
+#     format: 1
+# ---
+
+# %% [markdown]
+# # Welcome to tilelab
+#
+# A chip can compute far faster than it can fetch. Fast tensor code therefore cuts its arrays into
+# **tiles**, brings a few at a time on chip, and does as much as it can with each. In these labs you
+# write such code in plain Python, and see exactly what it moves. You need numpy, and no GPU.
+#
+# | Lab | You will find out | Minutes | Needs |
+# |:--|:--|--:|:--|
+# | [01 Tiles and grids](01_tiles_and_grids.ipynb) | what a kernel is, and what happens at the edges | 60 | numpy |
+# | [02 Tiled matmul](02_tiled_matmul.ipynb) | how the same FLOPs can take a fraction of the bytes | 70 | 01 |
+# | [03 Traffic and capacity](03_traffic_and_capacity.ipynb) | which tile is best, and how good any can be | 70 | 02 |
+# | [04 Roofline and MFU](04_roofline_and_mfu.ipynb) | how bytes and FLOPs turn into time | 70 | 03 |
+# | [05 Debugging clinic](05_debugging_clinic.ipynb) | how wrong kernels pass easy tests | 60 | 02 |
+#
+# **How a lab works.** Run each cell with Shift+Enter. Where you see `guess = None`, put in your
+# prediction: these carry no marks, and a wrong one teaches most. Where you see
+# `raise NotImplementedError`, write your code. The cell after it checks your answer, and says what
+# is wrong if it can. Hints are folded away under each exercise.
+#
+# These notebooks are your own copies, and `tilelab start` never overwrites them. For a fresh copy
+# of one, rename yours and run `tilelab start` again.
+#
+# To see where this is going, run the cell below and drag a slider.
+
+# %%
+import tilelab as tl
+
+tl.explore.matmul()

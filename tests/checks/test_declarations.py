@@ -1,0 +1,129 @@
+"""Checks from the side of the person who writes one, and how a notebook shows them."""
+
+import base64
+import dataclasses
+import sys
+
+import numpy as np
+import pytest
+from checks import tasks
+from support import matmul
+
+import tilelab as tl
+from tilelab import lab
+from tilelab.checks import FunctionCheck, KernelCheck
+
+PAIR = FunctionCheck(
+    "pair", spec=lambda n: (n, n / 3), cases={"n is 3": {"n": 3}, "n is 4": {"n": 4}}, points=2
+)
+
+
+def unwritten(*_):
+    raise NotImplementedError
+
+
+@pytest.mark.parametrize("check", [PAIR, tasks.MATMUL])
+@pytest.mark.parametrize("answer", [None, unwritten])
+def test_not_attempted(check, answer):
+    verdict = check.run(answer)
+    assert (verdict.status, verdict.points, bool(verdict)) == ("not attempted", 0, False)
+
+
+@pytest.mark.parametrize(
+    ("answer", "words"),
+    [
+        (lambda n: [np.int64(n), n / 3 + 1e-12], "Right on every case"),
+        (lambda n: (n, n // 3), "right when n is 3, but wrong when n is 4"),
+        (lambda n: None, "no return statement"),
+        (lambda n: n, "it returned 3, and should have returned (3, 1.0)"),
+        (lambda n: (n, "1"), "it returned (3, '1')"),
+        (lambda n: (n, np.nan), "it returned (3, nan)"),
+        (lambda n: 1 / 0, "ZeroDivisionError"),
+        (lambda: 0, "TypeError"),
+        (sys.exit, "SystemExit"),
+    ],
+)
+def test_function_checks(answer, words):
+    verdict = PAIR.run(answer)
+    assert words in verdict.message
+    assert verdict.points == (2 if words.startswith("Right") else 0)
+
+
+def test_a_kernel_where_a_launcher_is_wanted_and_the_reverse():
+    assert (
+        "should be a plain function"
+        in dataclasses.replace(tasks.MATMUL, grid=None).run(matmul).message
+    )
+    assert "decorated with @tl.kernel" in tasks.MATMUL.run(matmul.function).message
+    assert tasks.MATMUL.run(lambda *_: None).cause == "outside-language"
+
+
+def test_an_answer_may_choose_its_own_executor():
+    def launcher(a, b, c, *tile):
+        with tl.record(executor="fast"):
+            matmul[tasks.by_output_tile(*c.shape, *tile[:2])](a, b, c, *tile)
+
+    assert tasks.THRIFTY_MATMUL.run(launcher)
+
+
+def test_a_check_is_no_part_of_a_record_around_it():
+    with tl.record(executor="count") as trace:
+        assert tasks.MATMUL.run(matmul)
+    assert trace.launches == []
+
+
+def test_a_kernel_prints_only_in_the_run_that_failed(capsys):
+    @tl.kernel
+    def chatty(x, y, tm, tn):
+        print("here")
+
+    assert not tasks.ROW_SUM.run(chatty)
+    assert capsys.readouterr().out.split() == ["here"] * 3
+
+
+def declared(**changes):
+    fields = dict(inputs={"x": "n"}, outputs={"y": "n"}, spec=lambda x: x, cases=[dict(n=3)])
+    return KernelCheck("f", **fields | changes).run(lambda x, y: None)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: declared(cases=[]), "at least one case"),
+        (lambda: declared(inputs={"x": "m"}), "x has an axis m"),
+        (lambda: declared(dtype="fp16"), "unknown dtype"),
+        (lambda: declared(spec=lambda z: z), "asks for z, and there is only n, x"),
+        (lambda: declared(spec=lambda x: x[1:]), r"gave y the shape \(2,\)"),
+        (lambda: FunctionCheck("f", cases={"a": {}}), "a spec or a judge"),
+        (lambda: FunctionCheck("f", cases=[{}], spec=int), "a dict from a description"),
+    ],
+)
+def test_mistakes_in_a_declaration(call, message):
+    with pytest.raises(tl.TileError, match=message):
+        call()
+
+
+def test_a_notebook_gets_escaped_text_a_picture_and_a_summary(monkeypatch):
+    shown = []
+    monkeypatch.setattr(lab, "get_ipython", object)
+    monkeypatch.setattr(lab, "display", lambda bundle, raw: shown.append(bundle))
+    monkeypatch.setattr(lab, "verdicts", {})
+    monkeypatch.setitem(globals(), "pair", lambda n: "<img>")
+    monkeypatch.setitem(globals(), "f", lambda a, b, c, *tile: matmul[1, 1](a, b, c, *tile))
+    lab.check(PAIR)
+    lab.check(tasks.MATMUL)
+    assert "&lt;img&gt;" in shown[0]["text/html"]
+    assert base64.b64decode(shown[2]["image/png"]).startswith(b"\x89PNG")
+    monkeypatch.setitem(globals(), "f", matmul)
+    lab.check(tasks.MATMUL)
+    assert lab.summary().title == "1 of 3 points"
+
+
+def test_a_prediction_hides_the_answer_until_it_is_made(capsys):
+    lab.predict(None, 4096, "bytes")
+    assert "4" not in capsys.readouterr().out
+    for guess in (4000, 3000, "lots", 0):
+        lab.predict(guess, 4096, "bytes", within=0.05)
+    assert [line[0] for line in capsys.readouterr().out.splitlines() if "said" in line] == list(
+        "✓✗✗✗"
+    )

@@ -1,0 +1,80 @@
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from support import ROOT
+
+from tilelab.classroom import start
+from tilelab.cli import main
+
+NOTEBOOKS = sorted(path.name for path in (ROOT / "notebooks").glob("*.ipynb"))
+
+
+@pytest.fixture
+def opened(tmp_path, monkeypatch):
+    calls = []
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(start, "open_lab", lambda *arguments: calls.append(arguments))
+    return calls
+
+
+def test_it_copies_what_is_missing_and_overwrites_nothing(opened):
+    Path("work").mkdir()
+    Path("work", NOTEBOOKS[1]).write_text("my answers")
+    result = CliRunner().invoke(main, ["start", "work"])
+    assert f"{len(NOTEBOOKS) - 1} copied, 1 left as they were" in result.output
+    assert sorted(path.name for path in Path("work").iterdir()) == NOTEBOOKS
+    assert Path("work", NOTEBOOKS[1]).read_text() == "my answers"
+    assert (
+        Path("work", start.WELCOME).read_bytes()
+        == (ROOT / "notebooks" / start.WELCOME).read_bytes()
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "folder", "options"),
+    [
+        ("", "tilelab-labs", ""),
+        ("--port 8899", "tilelab-labs", "--port 8899"),
+        ("--no-browser mine --port=1", "mine", "--no-browser --port=1"),
+        ("--port 8899 a/b --ServerApp.base_url=/x", "a/b", "--port 8899 --ServerApp.base_url=/x"),
+    ],
+)
+def test_options_pass_through(opened, arguments, folder, options):
+    assert CliRunner().invoke(main, ["start", *arguments.split()]).exit_code == 0
+    assert opened == [(Path(folder), options.split())]
+
+
+def test_bad_folders(opened):
+    Path("file").write_text("keep me")
+    assert (
+        "cannot put the notebooks in the folder file"
+        in CliRunner().invoke(main, ["start", "file"]).output
+    )
+    assert "expected one folder, got 2" in CliRunner().invoke(main, ["start", "my", "labs"]).output
+    assert (opened, Path("file").read_text()) == ([], "keep me")
+
+
+@pytest.mark.parametrize("command", [[], *([name] for name in main.commands)])
+def test_help_has_an_example(command):
+    assert "Example:\n    tilelab " in CliRunner().invoke(main, [*command, "--help"]).output
+
+
+def test_the_wheel_has_notebooks_and_machines_and_no_solutions(tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        names = wheel.namelist()
+        assert {name.split("/")[0].split("-")[0] for name in names} == {"tilelab"}
+        assert "tilelab/hardware/h100.toml" in names
+        assert not any(b"SOLUTION" in wheel.read(name) for name in names if name.endswith(".ipynb"))
+        wheel.extractall(tmp_path / "site")
+    code = "from tilelab.classroom import start; print(*start.bundled_notebooks(), sep='\\n')"
+    found = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path / "site", text=True)
+    packaged = (tmp_path / "site/tilelab/notebooks").resolve()
+    assert [Path(line).resolve() for line in found.splitlines()] == [
+        packaged / n for n in NOTEBOOKS
+    ]

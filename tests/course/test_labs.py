@@ -1,0 +1,79 @@
+"""The labs as sources, as shipped notebooks, and as solved notebooks."""
+
+import re
+import subprocess
+import sys
+
+import nbformat
+import pytest
+from support import ROOT
+
+import tilelab as tl
+from tilelab.classroom.release import is_current
+from tilelab.classroom.source import read_lab
+
+SOURCES = sorted((ROOT / "labs").glob("*.py"))
+each_source = pytest.mark.parametrize("source", SOURCES, ids=lambda path: path.stem)
+each_lab = pytest.mark.parametrize("source", SOURCES[1:], ids=lambda path: path.stem)
+
+
+def shipped(source):
+    return nbformat.read(ROOT / "notebooks" / f"{source.stem}.ipynb", as_version=4)
+
+
+@each_source
+def test_the_notebook_has_not_drifted_from_its_source(source):
+    assert is_current(source, ROOT / "notebooks"), "run `tilelab release`"
+
+
+def test_every_notebook_has_a_source_and_a_place_on_the_welcome_page():
+    names = sorted(path.name for path in (ROOT / "notebooks").glob("*.ipynb"))
+    assert names == [f"{source.stem}.ipynb" for source in SOURCES]
+    assert re.findall(r"\]\((\w+\.ipynb)\)", SOURCES[0].read_text("utf-8")) == names[1:]
+
+
+@each_source
+def test_a_shipped_notebook_is_small_and_shows_its_widgets_as_pictures(source):
+    assert len(nbformat.writes(shipped(source))) < 600_000
+    for cell in shipped(source).cells:
+        assert "SOLUTION" not in cell.source
+        if re.fullmatch(r"(?s)(.*\n)?tl\.explore\.\w+\((?!tiled_matmul).*\)", cell.source):
+            assert set(cell.outputs[-1].data) == {"image/png", "text/plain"}
+
+
+@each_lab
+def test_an_untouched_lab_reports_nothing_attempted(source, solved):
+    checks = solved(source.name[:2]).checks
+    assert 4 <= len(checks) <= 6
+    assert not set(checks) & set(dir(tl))
+    summary = shipped(source).cells[-1].outputs[0].data["text/plain"]
+    assert summary.startswith("0 of ")
+    assert re.findall(r"(\w+) +not attempted", summary) == list(checks)
+
+
+@each_lab
+def test_the_source_predicts_rightly(source, solved):
+    predictions = re.findall(r"(.) .*you said", solved(source.name[:2]).printed)
+    assert predictions == ["✓"] * source.read_text("utf-8").count("  # SOLUTION")
+    assert len(predictions) >= 4
+
+
+@each_lab
+def test_the_solutions_pass_whatever_the_seed(source, solved):
+    lab = solved(source.name[:2])
+    for name, check in lab.checks.items():
+        seeds = [(11,), (222,)] if hasattr(check, "inputs") else [()]
+        assert all(check.run(lab.names[name], *seed) for seed in seeds), name
+
+
+@each_lab
+def test_the_solved_notebook_passes_under_nbval(source, tmp_path):
+    notebook = read_lab(source)
+    full_marks = "from tilelab.lab import verdicts\nassert verdicts and all(verdicts.values())"
+    notebook.cells.append(nbformat.v4.new_code_cell(full_marks))
+    nbformat.write(notebook, tmp_path / "solved.ipynb")
+    command = [sys.executable, "-m", "pytest", "--nbval", "--nbval-current-env", "solved.ipynb"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    cells = sum(cell.cell_type == "code" for cell in notebook.cells)
+    assert f" {cells} passed" in done.stdout, done.stdout
+    assert done.returncode == 0

@@ -1,0 +1,235 @@
+"""Plausible slips, each made by editing a lab's solution, and the reason that its check gives."""
+
+import re
+from collections import Counter
+
+import pytest
+from support import ROOT
+
+K_LOOP = ("tl.cdiv(a.shape[1], tk)", "a.shape[1] // tk", "dropped-tail: missed k = ")
+STORE, INDENTED_STORE = "\n    tl.store(c,", "\n        tl.store(c,"
+
+# exercise: [(text in the solution, what a student might write instead, "cause: words")]
+SLIPS = {
+    "01": {
+        "add_vectors": [
+            ("(i,)", "(i * size,)", "offset-as-index: 4 means tile number 4"),
+            ("tl.load(b,", "tl.load(a,", "never-read: b[:] was never loaded"),
+            ("tl.store(c, (i,), total)", "return total", "error: a kernel returns nothing"),
+        ],
+        "wasted_fraction": [
+            (
+                "1 - m * n / covered",
+                "covered / (m * n) - 1",
+                "wrong-result: right when the tile div",
+            ),
+            ("tl.cdiv(n, tn) * tn", "n", "wrong-result: wrong when only the last column"),
+            ("tl.cdiv(m, tm)", "(m // tm + 1)", "wrong-result: wrong when the tile divides"),
+        ],
+        "squared_error": [
+            ("tl.cdiv(m, tm)", "m // tm", "short-grid: of programs and needs"),
+            (
+                "[tl.cdiv(m, tm), tl.cdiv(n, tn)]",
+                "[tl.cdiv(n, tn), tl.cdiv(m, tm)]",
+                "swapped-indices: grid",
+            ),
+            (
+                "* difference",
+                "* (tl.load(a, (i, j), (tm, tn)) - tl.load(b, (i, j), (tm, tn)))",
+                "over-budget: a is read 2 times",
+            ),
+        ],
+        "add_bias": [
+            ("(j,), (tn,)", "(j * tn,), (tn,)", "offset-as-index: into bias"),
+            ("(j,), (tn,)", "(i,), (tn,)", "wrong-index: With tl.program_id(1) there"),
+            (
+                "tl.load(bias, (j,), (tn,))",
+                "tl.load(bias, 0, 64)[j * tn : j * tn + tn]",
+                "over-budget: bias is read 20 times",
+            ),
+        ],
+        "row_maxima": [
+            (", fill=-np.inf", "", "wrong-fill: fill=-np.inf"),
+            (
+                "tl.maximum(best, tile.max(axis=1))",
+                "tile.max(axis=1)",
+                "accumulator-overwritten: missed n",
+            ),
+            (
+                'tl.full((tm,), -np.inf, "float32")',
+                "tl.zeros((tm,))",
+                "wrong-start: start it at -np.inf",
+            ),
+        ],
+    },
+    "02": {
+        "panel_matmul": [
+            ("(0, j)", "(j, 0)", "swapped-indices: into b"),
+            ("(i, 0)", "(i * tm, 0)", "offset-as-index: into a"),
+        ],
+        "tiled_matmul": [
+            K_LOOP,
+            ("b_tile, acc)", "b_tile)", "accumulator-overwritten: replaces the running one"),
+            (
+                "range(tl.cdiv(a.shape[1], tk))",
+                "range(0, a.shape[1], tk)",
+                "offset-as-index: into a",
+            ),
+            (STORE, INDENTED_STORE, "over-budget: c is written 4 times"),
+        ],
+        "matmul_bt": [
+            ("b_tile.T", "b_tile", "missing-transpose: loaded from b"),
+            ("(j, k), (tn", "(k, j), (tn", "swapped-indices: into b"),
+        ],
+        "dense_layer": [
+            ("\n    acc = acc + ", "\n        acc = acc + ", "on-each-partial-sum: The add"),
+            (
+                "acc)\n",
+                "acc)\n        acc = tl.maximum(acc, 0)\n",
+                "on-each-partial-sum: The maximum",
+            ),
+        ],
+        "batched_matmul": [
+            ("a.shape[2]", "a.shape[1]", "dropped-tail: missed k = "),
+            ("(s, i, k)", "(0, i, k)", "wrong-index: The first index into a"),
+        ],
+    },
+    "03": {
+        "matmul_reads": [
+            (
+                "elements * itemsize",
+                "elements * 4",
+                "wrong-result: wrong when the elements are float16",
+            ),
+            ("tl.cdiv(n, tn)", "n / tn", "wrong-result: wrong when tiles overhang"),
+        ],
+        "matmul_footprint": [
+            ("tn * 4", "tn * itemsize", "wrong-result: wrong when the inputs are float16"),
+            (" + tm * tn * 4", "", "wrong-result: returned 8192, and should have returned 12288"),
+        ],
+        "best_tile": [
+            ("for tn in sides", "for tn in [tm]", "wrong-result: wrong when A has only a few rows"),
+            ("matmul_footprint(*tile, 4)", "tile[0] * tile[1] * 4", "wrong-result: does not fit"),
+        ],
+        "tall_matmul": [
+            (
+                "panel, whole_b",
+                "panel, tl.load(b, (0, 0), b.shape)",
+                "over-budget: b is read 16 times",
+            ),
+            (
+                "tl.program_id(0), tl.cdiv(m, tm), workers",
+                "tl.cdiv(m, tm)",
+                "over-budget: a is read 3 times",
+            ),
+            ("tl.cdiv(m, tm)", "m // tm", "never-written: was never written"),
+        ],
+        "gated_matmul": [
+            (
+                "up_acc = tl.dot(a_tile,",
+                "up_acc = tl.dot(tl.load(a, (i, k), (tm, tk)),",
+                "over-budget: a is read 6 times",
+            ),
+            K_LOOP,
+        ],
+    },
+    "04": {
+        "least_seconds": [
+            (
+                "max(flops / peak, nbytes / bandwidth)",
+                "flops / peak + nbytes / bandwidth",
+                "wrong-result: neither",
+            ),
+            ("max(", "min(", "wrong-result: the memory would have to run at 160 times"),
+        ],
+        "momentum_step": [
+            (
+                "rate * velocity",
+                "rate * tl.load(v, (i,), (size,))",
+                "over-budget: v is read 2 times",
+            ),
+            ("    tl.store(v, (i,), velocity)\n", "", "never-written: v was never written"),
+        ],
+        "rms_norm": [
+            ("/ x.shape[1]", "/ tn", "unknown: it is right with n=32, where no tile overhangs"),
+            (
+                "rows / tl.sqrt",
+                "tl.load(x, (i, 0), (tm, tn)) / tl.sqrt",
+                "over-budget: x is read 2 times",
+            ),
+        ],
+        "ridge_tile": [
+            (" * itemsize", "", "wrong-result: a tile of 10 is still memory bound"),
+            ("np.ceil", "np.floor", "wrong-result: a tile of 224 is still memory bound"),
+            (" * itemsize", " * itemsize * 2", "wrong-result: smaller than 80 would do"),
+        ],
+        "mfu_ceiling": [
+            (
+                "m * n / (",
+                "tl.cdiv(m, tm) * tl.cdiv(n, tn) * tm * tn / (",
+                "wrong-result: wrong when edge tiles",
+            ),
+            (
+                "waves * 4",
+                "tl.cdiv(m, tm) * tl.cdiv(n, tn)",
+                "wrong-result: wrong when the last wave",
+            ),
+            ("return m", "return 100 * m", "wrong-result: exactly 100 times"),
+        ],
+    },
+    "05": {
+        "mended_matmul": [
+            K_LOOP,
+            ("tl.cdiv(n, tn)", "n // tn", "short-grid: of programs and needs"),
+        ],
+        "mended_softmax": [
+            ("-np.inf", "-1", "wrong-fill: fill=-np.inf"),
+            ("-np.inf", "np.inf", "wrong-fill: fill=-np.inf"),
+        ],
+        "mended_layer": [
+            ("\n    acc = acc + ", "\n        acc = acc + ", "on-each-partial-sum: The add"),
+            (
+                "acc)\n",
+                "acc)\n        acc = tl.maximum(acc, 0)\n",
+                "on-each-partial-sum: The maximum",
+            ),
+        ],
+        "mended_column_sums": [
+            ("    y[:] = 0\n", "", "not-zeroed: y[...] = 0"),
+            ("tl.atomic_add", "tl.store", "split-k-stores: overwrite each other"),
+            (
+                "tl.atomic_add(y, (j,), ",
+                "tl.store(y, (j,), tl.load(y, j, tn) + ",
+                "order-dependent: reads y",
+            ),
+        ],
+        "mended_half_matmul": [
+            ('"float32"', '"bfloat16"', "narrow-accumulator: kept in bfloat16"),
+            (
+                "acc)\n    tl",
+                'acc).astype("float16")\n    tl',
+                "narrow-accumulator: kept in float16",
+            ),
+        ],
+    },
+}
+ROWS = [(lab, name, *slip) for lab in SLIPS for name in SLIPS[lab] for slip in SLIPS[lab][name]]
+
+
+@pytest.mark.parametrize(("number", "name", "old", "new", "reason"), ROWS)
+def test_the_slip_is_rejected_for_its_reason(solved, number, name, old, new, reason):
+    lab = solved(number)
+    (solution,) = (cell for cell in lab.cells if re.search(rf"^def {name}\(", cell, re.M))
+    assert old in solution
+    names = dict(lab.names)
+    exec(solution.replace(old, new), names)
+    verdict = lab.checks[name].run(names[name])
+    cause, words = reason.split(": ", 1)
+    assert (verdict.status, verdict.cause) == ("failed", cause), verdict
+    assert words in verdict.message, verdict
+
+
+@pytest.mark.parametrize("number", sorted(path.name[:2] for path in ROOT.glob("labs/*.py"))[1:])
+def test_every_exercise_has_two_slips(solved, number):
+    slips = Counter(name for lab, name, *_ in ROWS if lab == number)
+    assert [name for name in solved(number).checks if slips[name] < 2] == []

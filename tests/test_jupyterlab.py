@@ -1,0 +1,38 @@
+"""The real thing: `tilelab start`, JupyterLab in Chromium, a lab and a slider."""
+
+import os
+import urllib.error
+import urllib.request
+from urllib.parse import urlsplit
+
+import browser
+import pytest
+from playwright.sync_api import expect
+
+expect.set_options(timeout=90_000)
+
+
+@pytest.mark.skipif(not browser.CHROMIUM and not os.getenv("CI"), reason="no Chromium on PATH")
+def test_a_new_user_runs_a_lab_and_drags_a_slider(tmp_path):
+    assert browser.CHROMIUM, "CI needs Chromium on PATH"
+    with browser.server(tmp_path) as details, browser.page_on(details) as page:
+        expect(page.get_by_role("heading", name="Welcome to tilelab")).to_be_visible()
+        assert urlsplit(details["url"]).hostname in ("localhost", "127.0.0.1")
+        with pytest.raises(urllib.error.HTTPError, match="403"):  # without the token
+            urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+                details["url"] + "api/contents"
+            )
+
+        page.get_by_role("link", name="03 Traffic and capacity").click()
+        expect(page.get_by_role("heading", name="Lab 03")).to_be_visible()
+        browser.run_all(page)
+        notebook = browser.front(page)
+        picture = browser.scroll_to(page, notebook.locator("img.widget-image"))
+        expect(notebook.get_by_text("Counted: 768 programs")).to_be_visible()
+        browser.wait_for(lambda: picture.evaluate("e => e.naturalWidth"), "the first frame")
+        before = picture.screenshot()
+
+        browser.drag(page, notebook.locator(".widget-slider", has_text="tile m"), 0.4, 1.0, 30)
+        expect(notebook.get_by_text("Counted: 24 programs")).to_be_visible()
+        browser.wait_for(lambda: picture.screenshot() != before, "a new frame")
+        assert notebook.locator("[data-mime-type='application/vnd.jupyter.stderr']").count() == 0

@@ -1,0 +1,94 @@
+"""`tilelab release`: student notebooks, with outputs and without solutions, from lab sources."""
+
+import hashlib
+import json
+import subprocess
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
+from nbformat import NotebookNode
+
+from tilelab.classroom.source import student_notebook
+from tilelab.errors import TileError
+
+CELL_SECONDS = 300
+WIDGET = "application/vnd.jupyter.widget-view+json"
+
+
+def find_sources(paths: Iterable[Path]) -> list[Path]:
+    """The files named, and the .py files in the folders named."""
+    sources = []
+    for path in paths:
+        found = sorted(path.glob("*.py")) if path.is_dir() else [path]
+        if not found:
+            raise TileError(f"there is no lab source (a .py file) in {path}")
+        sources += found
+    return sources
+
+
+def text_of(notebook: NotebookNode) -> list[object]:
+    """What a person wrote in a notebook, as opposed to what running it added."""
+    return [(cell.cell_type, cell.source, cell.metadata.get("tags", [])) for cell in notebook.cells]
+
+
+def _fingerprint(notebook: NotebookNode) -> str:
+    return hashlib.sha256(json.dumps(text_of(notebook)).encode()).hexdigest()[:16]
+
+
+def _existing(path: Path) -> NotebookNode | None:
+    try:
+        return nbformat.reads(path.read_text("utf-8-sig"), as_version=4)  # type: ignore[no-any-return]
+    except (OSError, ValueError, AttributeError, nbformat.ValidationError):
+        return None
+
+
+def is_current(source: Path, folder: Path) -> bool:
+    """Whether the notebook in `folder` has the cells that `source` would give now."""
+    released = _existing(folder / f"{source.stem}.ipynb")
+    return released is not None and text_of(released) == text_of(student_notebook(source))
+
+
+def release(source: Path, folder: Path) -> Path:
+    """Write one student notebook. It replaces only an earlier release that nobody has edited."""
+    notebook, target = student_notebook(source), folder / f"{source.stem}.ipynb"
+    if target.exists():
+        old = _existing(target)
+        if old is None or old.metadata.get("tilelab", {}).get("released") != _fingerprint(old):
+            raise TileError(
+                f"{target} is not an untouched release, and may hold someone's work. "
+                "Move it away, or choose another folder with --out."
+            )
+    _run(notebook, source)
+    notebook.metadata.tilelab["released"] = _fingerprint(notebook)
+    folder.mkdir(parents=True, exist_ok=True)
+    target.write_text(nbformat.writes(notebook) + "\n", "utf-8", newline="\n")
+    return target
+
+
+def _run(notebook: NotebookNode, source: Path) -> None:
+    metadata = dict(notebook.metadata)
+    with tempfile.TemporaryDirectory() as scratch:
+        client = NotebookClient(
+            notebook,
+            timeout=CELL_SECONDS,
+            record_timing=False,
+            store_widget_state=False,
+            coalesce_streams=True,
+            resources={"metadata": {"path": scratch}},
+        )
+        try:
+            client.execute(stderr=subprocess.DEVNULL)  # the kernel's own log, not the cells'
+        except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
+            raise TileError(
+                f"{source} does not run with its solutions taken out:\n{error}"
+            ) from None
+    notebook.metadata = nbformat.from_dict(metadata)  # without this machine's Python version
+    notebook.metadata.language_info = NotebookNode(name="python")
+    for cell in notebook.cells:
+        for output in cell.get("outputs", []):
+            # With its kernel gone a widget shows only an error, so leave its still picture.
+            output.get("data", {}).pop(WIDGET, None)

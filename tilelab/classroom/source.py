@@ -1,0 +1,87 @@
+"""Lab sources: jupytext percent scripts that run as the solved notebook. See docs/teaching.md."""
+
+import re
+from pathlib import Path
+
+import jupytext
+from nbformat import NotebookNode
+from yaml import YAMLError
+
+from tilelab.errors import TileError
+
+FORMAT = 1
+BEGIN = re.compile(r"(\s*)# BEGIN SOLUTION\s*")
+END = re.compile(r"\s*# END SOLUTION\s*")
+ASSIGNMENT = re.compile(r"(\s*\w+ = ).*# SOLUTION\s*")
+MARKER = re.compile(r"#+\s*(BEGIN|END)?[\s_]*SOLUTION\s*$|#+\s*(BEGIN|END)[\s_]*SOLUTION", re.I)
+
+
+def read_lab(path: Path) -> NotebookNode:
+    """The solved notebook, with no outputs."""
+    try:
+        notebook: NotebookNode = jupytext.reads(path.read_text("utf-8-sig"), fmt="py:percent")
+    except (OSError, UnicodeError, YAMLError) as error:
+        raise TileError(f"cannot read the lab {path}: {error}") from None
+    header = notebook.metadata.get("tilelab")
+    version = header.get("format") if isinstance(header, dict) else None
+    if version != FORMAT:
+        found = "none" if version is None else f"format {version!r}"
+        raise TileError(
+            f"{path} needs a header that gives `format: {FORMAT}` under `jupyter:` and "
+            f"`tilelab:`, and it has {found}"
+        )
+    notebook.metadata = NotebookNode(
+        kernelspec={"name": "python3", "display_name": "Python 3", "language": "python"},
+        language_info={"name": "python"},
+        tilelab={"format": FORMAT, "lab": path.stem},
+    )
+    for number, cell in enumerate(notebook.cells):
+        cell.id = f"cell-{number}"  # steady, so that a new release differs only where it should
+        cell.metadata.pop("lines_to_next_cell", None)
+    return notebook
+
+
+def student_notebook(path: Path) -> NotebookNode:
+    """The lab with its solutions taken out."""
+    notebook = read_lab(path)
+    for number, cell in enumerate(notebook.cells, 1):
+        try:
+            if cell.cell_type == "code":
+                cell.source = without_solutions(cell.source)
+            elif "BEGIN SOLUTION" in cell.source:
+                raise TileError("a solution is marked in a cell that is not code")
+        except TileError as error:
+            raise TileError(f"{path}, cell {number}: {error}") from None
+    return notebook
+
+
+def without_solutions(source: str) -> str:
+    """Replace each marked block by a stub, and each marked value by None.
+
+    >>> print(without_solutions("guess = 12  # SOLUTION"))
+    guess = None  # your prediction
+    """
+    kept: list[str] = []
+    block: list[str] | None = None
+    indent = ""
+    for line in source.splitlines():
+        if block is None and (begin := BEGIN.fullmatch(line)):
+            block, indent = [], begin[1]
+        elif block is not None and END.fullmatch(line):
+            length = "one line" if len(block) == 1 else f"about {len(block)} lines"
+            kept.append(f"{indent}raise NotImplementedError  # replace this with {length}")
+            block = None
+        elif block is None and (assignment := ASSIGNMENT.fullmatch(line)):
+            kept.append(f"{assignment[1]}None  # your prediction")
+        elif MARKER.search(line):  # a marker that is misspelt or misplaced would leak the answer
+            raise TileError(
+                f"cannot make sense of {line.strip()!r}. Put `# BEGIN SOLUTION` and then "
+                "`# END SOLUTION` on lines of their own, or `# SOLUTION` after `name = value`."
+            )
+        elif block is None:
+            kept.append(line)
+        elif line.strip():
+            block.append(line)
+    if block is not None:
+        raise TileError("`# BEGIN SOLUTION` has no `# END SOLUTION`")
+    return "\n".join(kept)

@@ -1,0 +1,113 @@
+"""What a lab notebook calls: `predict`, `check` and `summary`. Each shows its result in place."""
+
+import math
+import sys
+from base64 import b64encode
+from html import escape
+from typing import Any
+
+from IPython.core.getipython import get_ipython
+from IPython.display import display
+
+from tilelab import units
+from tilelab.checks import FunctionCheck, KernelCheck, Verdict
+from tilelab.checks.function_check import NUMBERS
+from tilelab.checks.verdict import FAILED, NOT_ATTEMPTED, PASSED
+from tilelab.errors import describe
+from tilelab.plots import marking, style
+from tilelab.tables import Table
+
+__all__ = ["FunctionCheck", "KernelCheck", "check", "predict", "show", "summary"]
+
+LOOKS = {
+    PASSED: ("✓", style.WRITTEN),
+    FAILED: ("✗", style.WRONG),
+    NOT_ATTEMPTED: ("○", style.MUTED),
+}
+
+verdicts: dict[str, Verdict] = {}
+"""The latest verdict on each exercise checked by this Python process."""
+
+
+def _show(status: str, headline: str, details: list[str]) -> None:
+    symbol, colour = LOOKS[status]
+    text = "\n  ".join([f"{symbol} {headline}", *details])
+    if get_ipython() is None:
+        print(text)
+        return
+    body = "".join(f'<div style="white-space:pre-wrap">{escape(line)}</div>' for line in details)
+    html = (
+        f'<div style="border-left:4px solid {colour};padding:2px 10px">'
+        f"<b>{symbol} {escape(headline)}</b>{body}</div>"
+    )
+    display({"text/plain": text, "text/html": html}, raw=True)
+
+
+def check(exercise: KernelCheck | FunctionCheck) -> Verdict:
+    """Check the notebook's function that has the exercise's name, and show the verdict.
+
+    >>> def half(n):
+    ...     return n // 2
+    >>> verdict = check(FunctionCheck("half", spec=lambda n: n / 2, cases={"n is even": {"n": 8}}))
+    ✓ half: passed
+      Right on every case.
+    """
+    verdict = exercise.run(sys._getframe(1).f_globals.get(exercise.name))
+    verdicts[exercise.name] = verdict
+    show(verdict)
+    return verdict
+
+
+def show(verdict: Verdict, name: str | None = None) -> None:
+    """Show a verdict, with its picture, without entering it in the lab's `summary`."""
+    _show(verdict.status, f"{name or verdict.name}: {verdict.status}", verdict.details())
+    if verdict.marks and get_ipython() is not None:
+        figure, canvas = style.offscreen(marking.SIZE)
+        figure.set_layout_engine("constrained")
+        marking.wrong_tiles(verdict, ax=figure.add_subplot())
+        canvas.draw()
+        png = b64encode(style.png(canvas.buffer_rgba())).decode()
+        picture = {"image/png": png, "text/plain": "<wrong tiles>"}
+        display(picture, raw=True)
+
+
+def predict(guess: Any, actual: Any, what: str, within: float = 0.0) -> None:
+    """Compare a guess with the truth, which stays hidden until there is a guess.
+
+    A number counts as right if it is `within` that fraction of `actual`.
+
+    >>> predict(12, 16, "programs")
+    ✗ programs: you said 12, and it is 16
+      That is 1.33 times your guess.
+    """
+    if guess is None:
+        _show(
+            NOT_ATTEMPTED, f"{what}: no prediction yet", ["Replace None, and run this cell again."]
+        )
+        return
+    numbers = isinstance(guess, NUMBERS) and isinstance(actual, NUMBERS)
+    if numbers:
+        right = math.isclose(guess, actual, abs_tol=within * abs(actual))
+    else:
+        right = str(guess).casefold() == str(actual).casefold()
+    said, truth = (_figure(value) for value in (guess, actual))
+    far = numbers and not right and guess > 0 and actual > 0
+    details = [f"That is {units.number(actual / guess)} times your guess."] if far else []
+    _show(PASSED if right else FAILED, f"{what}: you said {said}, and it is {truth}", details)
+
+
+def _figure(value: Any) -> str:
+    if isinstance(value, bool) or not isinstance(value, NUMBERS):
+        return value if isinstance(value, str) else describe(value)
+    return f"{value:,.0f}" if value % 1 == 0 else units.number(float(value))
+
+
+def summary() -> Table:
+    """The latest verdict on each exercise that has been checked, and the points so far."""
+    rows: list[tuple[str, ...]] = [
+        (LOOKS[one.status][0], one.name, one.status, f"{one.points:g} of {one.possible:g}")
+        for one in verdicts.values()
+    ]
+    earned = sum(one.points for one in verdicts.values())
+    possible = sum(one.possible for one in verdicts.values())
+    return Table(f"{earned:g} of {possible:g} points", rows, [])
