@@ -276,7 +276,9 @@ predict(guess, naive.bytes_read / tiled.bytes_read, "ratio of the bytes read")
 # from making the tile larger still?
 
 # %%
-tl.explore.matmul(tiled_matmul, m=1000, n=1000, k=1000, tile=(32, 32, 32), machine="toy")
+tl.explore.matmul(
+    tiled_matmul, m=1000, n=1000, k=1000, tile=(32, 32, 32), dtype="float32", machine="toy"
+)
 
 # %% [markdown]
 # ## 5. Variations

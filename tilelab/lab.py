@@ -62,7 +62,7 @@ def show(verdict: Verdict, name: str | None = None) -> None:
     """Show a verdict, with its picture, without entering it in the lab's `summary`."""
     _show(verdict.status, f"{name or verdict.name}: {verdict.status}", verdict.details())
     if verdict.marks and get_ipython() is not None:
-        figure, canvas = style.offscreen(marking.SIZE)
+        figure, canvas = style.offscreen(marking.figure_size(verdict.marks))
         figure.set_layout_engine("constrained")
         marking.wrong_tiles(verdict, ax=figure.add_subplot())
         canvas.draw()

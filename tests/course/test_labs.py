@@ -37,7 +37,7 @@ def test_a_shipped_notebook_is_small_and_shows_its_widgets_as_pictures(source):
     assert len(nbformat.writes(shipped(source))) < 600_000
     for cell in shipped(source).cells:
         assert "SOLUTION" not in cell.source
-        if re.fullmatch(r"(?s)(.*\n)?tl\.explore\.\w+\((?!tiled_matmul).*\)", cell.source):
+        if re.fullmatch(r"(?s)(.*\n)?tl\.explore\.\w+\((?!\s*tiled_matmul).*\)", cell.source):
             assert set(cell.outputs[-1].data) == {"image/png", "text/plain"}
 
 

@@ -15,7 +15,7 @@ def played(executor="step"):
 def test_it_shows_the_tile_the_line_the_chip_and_the_counts(executor):
     player = played(executor)
     player.controls["event"].value = 13
-    assert player.sentence.startswith("Event 13 of 48: program (0, 1) reads b[4:7, 4:8] as a 4×4")
+    assert player.sentence.startswith("Event 13 of 48: program (0, 1) reads b[4:7, 4:8] as a tile")
     assert player.controls["program"].value == 1
     text = player.panel.value
     assert "acc = tl.dot(" in text.split("▶")[1].split("</div>")[0]

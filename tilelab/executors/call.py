@@ -50,7 +50,10 @@ class Call:
             raise TileError(f"cannot launch {self.name}{signature}: {error}") from None
         bound.apply_defaults()
         for name, value in bound.arguments.items():
-            bound.arguments[name] = self._wrap(name, value)
+            if signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD:
+                bound.arguments[name] = {key: self._wrap(key, x) for key, x in value.items()}
+            else:
+                bound.arguments[name] = self._wrap(name, value)
         self.args, self.kwargs = bound.args, bound.kwargs
 
     def _wrap(self, name: str, value: Any) -> Any:

@@ -76,7 +76,7 @@ class Dashboard(LivePicture):
         self._traffic = TrafficPanel(axes((0.39, 0.655, 0.235, 0.275)), scene.estimate)
         self._on_chip = OnChipPanel(axes((0.39, 0.065, 0.235, 0.385)), scene.estimate)
         self._roofline = RooflinePanel(
-            axes((0.7, 0.235, 0.29, 0.695)), scene.estimate, self._earlier
+            axes((0.7, 0.235, 0.28, 0.695)), scene.estimate, self._earlier
         )
         self._roofline.legend(earlier=True)
         self.canvas.freeze([self._tiles, self._traffic, self._on_chip, self._roofline])

@@ -9,7 +9,7 @@ from tilelab import units
 from tilelab.errors import TileError, unknown
 from tilelab.explore import readout
 from tilelab.explore.picture import Canvas, LivePicture
-from tilelab.hardware import Machine, MachineLike, load_machine
+from tilelab.hardware import ROLES, Machine, MachineLike, Space, load_machine
 from tilelab.plots.decomposition import launch_of
 from tilelab.plots.heat import HeatPanel
 from tilelab.plots.moment import Cursor, MomentPanel
@@ -130,7 +130,9 @@ class Player(LivePicture):
             for (name, running), total in zip(self._so_far.items(), self._totals, strict=True)
         )
         source = readout.listing(flow.ops[at].line, {op.line for op in flow.ops})
-        on_chip = "".join(gauges) + readout.tiles_held(flow.held(at))
+        own_peak = Space("footprint", max(self.launch.footprint, 1), ROLES)
+        on_chip = "".join([*gauges, readout.gauge(own_peak, self.events.on_chip[event])])
+        on_chip += readout.tiles_held(flow.held(at))
         return (
             readout.section(self.launch.kernel, source)
             + readout.section(f"On chip, on {self.machine.name} (counted)", on_chip)
@@ -146,7 +148,7 @@ class Player(LivePicture):
         )
 
     def _action(self, op: Op, event: int) -> str:
-        tile = f"a {units.dims(op.shape)} tile"
+        tile = f"a tile of {units.dims(op.shape)}"
         if op.array < 0:
             cost = f", in {op.flops:,} FLOPs" if op.flops else ""
             return f"makes {tile} with {op.name}{cost}" if op.name != "reshape" else f"holds {tile}"
@@ -166,7 +168,7 @@ def player(trace: Trace, machine: MachineLike | None = None, *, view: str = "til
     >>> widget = player(trace)
     >>> widget.controls["program"].value = 2
     >>> widget.sentence.split(" (")[0]
-    'Event 6 of 9: program 2 reads x[0][8:10] as a 4 tile'
+    'Event 6 of 9: program 2 reads a[8:10] as a tile of 4'
     """
     launch_of(trace, 0)
     events = [count_events(launch) for launch in trace.launches]

@@ -25,8 +25,9 @@ def listing(line: Line, others: Iterable[Line]) -> str:
     for number, text in zip(shown, source.splitlines(), strict=False):
         mark = f"background:{style.READ_LIGHT};color:{style.INK}" if number == line.number else ""
         pointer = "▶" if number == line.number else " "
-        rows.append(f'<div style="{mark}">{pointer}{number:>3} {escape(text)}</div>')
-    font = "font:12px/1.35 var(--jp-code-font-family,monospace);white-space:pre;overflow-x:auto"
+        hanging = f"padding-left:9ch;text-indent:-9ch;{mark}"
+        rows.append(f'<div style="{hanging}">{pointer}{number:>3} {escape(text)}</div>')
+    font = "font:12px/1.35 var(--jp-code-font-family,monospace);white-space:pre-wrap"
     return f'<div style="{font}">{"".join(rows)}</div>'
 
 

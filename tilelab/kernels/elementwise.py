@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from string import ascii_lowercase
 from typing import Any
 
 import numpy as np
@@ -44,9 +45,10 @@ def _checked(result: Any, tile: Shape) -> Tile:
 
 
 @kernel
-def elementwise_tiles(function: Callable[..., Any], x: list[Any], out: Any, tile: Shape) -> None:
+def elementwise_tiles(function: Callable[..., Any], tile: Shape, **arrays: Any) -> None:
+    *operands, out = arrays.values()
     index = [program_id(axis) for axis in range(out.ndim)]
-    tiles = [_tile_of(one, index, tile, out.shape) for one in x]
+    tiles = [_tile_of(one, index, tile, out.shape) for one in operands]
     store(out, index, _checked(function(*tiles), tile))
 
 
@@ -108,8 +110,9 @@ def elementwise(
         )
     dtype = _result_dtype(function, values) if out_dtype is None else dtypes.resolve(out_dtype)
     out = output(shape, dtype)
+    named = {ascii_lowercase[at % 26] * (1 + at // 26): x for at, x in enumerate(values)}
     with fast_by_default():
-        elementwise_tiles[tuple(map(cdiv, shape, tile)) or 1](function, values, out, tile)
+        elementwise_tiles[tuple(map(cdiv, shape, tile)) or 1](function, tile, **named, out=out)
     return out
 
 

@@ -77,7 +77,7 @@ def arrange(ax: Axes, arrays: Sequence[tuple[str, Shape]], *, product: bool) -> 
             options, key=lambda o: max(o[1][0] / frame.width, o[1][1] / frame.height)
         )
     # One scale for both axes, with room above for names and to the right for overhangs.
-    scale = min((frame.width - 24) / whole[0], (frame.height - 34) / whole[1])
+    scale = min((frame.width - 24) / whole[0], (frame.height - (34 if product else 50)) / whole[1])
     left = (frame.width / scale - whole[0]) / 2 - 8 / scale
     ax.set(
         xlim=(-left, frame.width / scale - left), ylim=((frame.height - 20) / scale, -20 / scale)
@@ -87,7 +87,7 @@ def arrange(ax: Axes, arrays: Sequence[tuple[str, Shape]], *, product: bool) -> 
     for at, place in enumerate(places):
         ends_at_edge = product and at == 0 and place.width * scale < 110  # else it would run into C
         ax.annotate(
-            f"{place.name}  {units.dims(place.shape)}",
+            f"{place.name}  {units.dims(place.shape)}{' long' * (len(place.shape) == 1)}",
             (place.x + place.width * ends_at_edge, place.y),
             xytext=(0, 3),
             textcoords="offset points",

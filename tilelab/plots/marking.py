@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 
 from tilelab import units
-from tilelab.checks.verdict import Verdict
+from tilelab.checks.verdict import Marks, Verdict
 from tilelab.dtypes import Array
 from tilelab.errors import TileError
 from tilelab.plots import style
@@ -13,12 +13,17 @@ from tilelab.plots.layout import face
 from tilelab.plots.style import Panel, key
 
 KINDS = {"right": style.TILE, "wrong": style.WRONG, "never written": style.UNTOUCHED}
-SIZE = (5.6, 2.9)
+FLATTEST = 0.12  # height over width
 
 
 def _flattened(mask: Array) -> Array:
     """The last two axes, marked wherever anything behind them is."""
     return np.asarray(mask.reshape(-1, *face(mask.shape)).any(axis=0))
+
+
+def figure_size(marks: Marks) -> tuple[float, float]:
+    rows, columns = face(marks.wrong.shape)
+    return 5.6, min(2.9, 0.9 + 3.6 * max(rows / columns, FLATTEST))
 
 
 def wrong_tiles(verdict: Verdict, *, ax: Axes | None = None) -> Axes:
@@ -27,11 +32,11 @@ def wrong_tiles(verdict: Verdict, *, ax: Axes | None = None) -> Axes:
         raise TileError("only the verdict on a kernel with wrong values has wrong tiles to draw")
     name, wrong, unwritten, tile = verdict.marks
     shape, wrong, unwritten = wrong.shape, _flattened(wrong), _flattened(unwritten)
-    ax = style.axes_or_new(ax, SIZE)
+    ax = style.axes_or_new(ax, figure_size(verdict.marks))
     rows, columns = wrong.shape
     colours = to_rgba_array(list(KINDS.values()))[wrong.astype(int) + unwritten]
     ax.imshow(colours, extent=(0, columns, rows, 0), aspect="auto", interpolation="nearest")
-    ax.set_box_aspect(float(np.clip(rows / columns, 0.12, 2)))
+    ax.set_box_aspect(float(np.clip(rows / columns, FLATTEST, 2)))
     ax.set_anchor("NW")
     sides = face(tile) if tile else wrong.shape
     downs, acrosses = ([*range(0, n, side), n] for n, side in zip(wrong.shape, sides, strict=True))
