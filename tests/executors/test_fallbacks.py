@@ -137,3 +137,38 @@ def test_a_bug_in_one_program_names_it_and_changes_nothing(executor):
         in_kernel(body, x, executor=executor, grid=4)
     assert "In program 2" in caught.value.__notes__[0]
     assert x.tolist() == [1, 1, 1, 1]
+
+
+def test_an_error_that_the_kernel_catches_reaches_only_its_own_programs():
+    @tl.kernel
+    def kernel(x, y):
+        try:
+            neighbour = tl.load(x, tl.program_id(0) + 1, 2)
+        except tl.TileError:
+            neighbour = tl.full(2, -1)
+        tl.store(y, tl.program_id(0), neighbour)
+
+    (_, y), _ = agree(kernel[3], lambda: (np.arange(6.0), np.zeros(6)), fallbacks=True)
+    assert y.tolist() == [2, 3, 4, 5, -1, -1]
+
+
+def wait_for_the_last(flags):
+    i = tl.program_id(0)
+    while i and not tl.scalar(flags, i - 1):
+        pass
+    tl.store(flags, i, tl.full(1, 1, "int32"))
+
+
+def follow_the_last(places):
+    i = tl.program_id(0)
+    tl.load(places, tl.scalar(places, i) - 1, 1)
+    tl.store(places, (i + 1) % 3, tl.full(1, 1, "int32"))
+
+
+@pytest.mark.parametrize("body", [wait_for_the_last, follow_the_last])
+def test_programs_that_steer_each_other(body):
+    x = np.array([body is follow_the_last, 0, 0], "int32")
+    with pytest.raises(tl.TileError):
+        in_kernel(body, x, executor="count", grid=3)
+    assert "stepped" in in_kernel(body, x, executor="fast", grid=3).fallbacks[0]
+    assert x.tolist() == [1, 1, 1]

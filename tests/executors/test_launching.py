@@ -1,3 +1,4 @@
+import collections
 import subprocess
 import sys
 
@@ -36,12 +37,19 @@ def test_nested_records_each_get_the_launch_and_the_innermost_picks():
 def test_arrays_are_named_after_parameters_wherever_they_are():
     @tl.kernel
     def kernel(first, *rest, table, default=np.ones(1)):  # noqa: B008
-        for array in (first, *rest, table["x"], default):
+        for array in (first, *rest, table["x"], table["pair"].left, default):
             tl.load(array, 0, 1)
 
+    pair = collections.namedtuple("Pair", "left right")(np.ones(1), 0)
     with tl.record() as trace:
-        assert kernel[1](np.ones(1), np.ones(1), table={"x": np.ones(1)}) is None
-    assert list(trace.traffic) == ["first", "rest[0]", "table['x']", "default"]
+        assert kernel[1](np.ones(1), np.ones(1), table={"x": np.ones(1), "pair": pair}) is None
+    assert list(trace.traffic) == [
+        "first",
+        "rest[0]",
+        "table['x']",
+        "table['pair'].left",
+        "default",
+    ]
 
 
 @pytest.mark.parametrize("executor", EXECUTORS)

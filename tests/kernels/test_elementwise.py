@@ -38,6 +38,10 @@ def test_scalars():
         (tl.subtract(2, x, tile=(2, 2)), 2 - x),
         (tl.scale(x, np.float64(0.5)), x / 2),
         (tl.relu(x, tile=(2, 4)), np.maximum(x, 0)),
+        (tl.add(np.array([100], "int8"), np.int64(100)), np.array([200])),
+        (tl.add(np.int8(100), np.int64(100)), np.array(200)),
+        (tl.add(x, np.array(1e5)), x + np.array(1e5)),
+        (tl.elementwise(tl.sigmoid, np.array([200], "uint8")), np.array([1.0])),
         (tl.add(2, 0.5), np.array(2.5)),
         (tl.add(2, np.float32(0.5)), np.array(2.5, "float32")),
     ]:

@@ -13,12 +13,26 @@ import tilelab as tl
 
 NAMES = "add sub mul truediv floordiv mod and_ or_ xor lt le eq ne"
 BINARY = [getattr(operator, name) for name in NAMES.split()] + [min, max]
-leaves = st.sampled_from(["i", "j", "i", "j", -3, 0, 1, 2, 7, True, 0.5, 2**40, 2**62, 10**30])
+leaves = st.sampled_from(
+    ["i", "j", "i", "j", -3, 0, 1, 2, 7, True, 0.5, 2**40, 2**62, 10**30, np.int64(2)]
+)
 expressions = st.recursive(
     leaves,
     lambda inner: (
         st.tuples(st.sampled_from(BINARY), inner, inner)
-        | st.tuples(st.sampled_from([operator.neg, abs, bool, int, math.ceil]), inner)
+        | st.tuples(
+            st.sampled_from(
+                [
+                    operator.neg,
+                    abs,
+                    lambda x: ~x if isinstance(x, np.generic) else x,
+                    bool,
+                    int,
+                    math.ceil,
+                ]
+            ),
+            inner,
+        )
         | st.tuples(
             st.sampled_from([operator.pow, operator.lshift, operator.rshift]),
             inner,
@@ -70,6 +84,7 @@ def test_any_expression(expression):
         lambda i, j: tl.where(i > j, tl.maximum(i, 2), tl.cdiv(j, 2)),
         lambda i, j: 2.0**-i + (1 << j),
         lambda i, j: isinstance(i, int) + isinstance(i / 2, float),
+        lambda i, j: 1 * ~(i < np.int64(2)) + 2 * ((i < np.int64(2)) + (j < 1)),
         lambda i, j: 5 if i < 100 else 6,
     ],
 )

@@ -112,6 +112,14 @@ def test_aliases_are_fetched_once():
     assert tl.estimate(trace, "toy").min_bytes == 2 * x.nbytes
 
 
+def test_a_large_array_times_itself():
+    x = tl.placeholder((65536, 65536), "float16")
+    with tl.record(executor="count") as trace:
+        tl.matmul(x, x, tile=(256, 256, 4096))
+    result = tl.estimate(trace, "h100")
+    assert result.min_bytes == 2 * x.nbytes < result.dram_bytes < result.l2_bytes
+
+
 def test_one_long_program_sets_the_time():
     def body():
         for _ in range(100 if tl.program_id(0) == 0 else 1):

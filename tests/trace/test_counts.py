@@ -34,6 +34,13 @@ def with_a_temporary(a, b, c):
     tl.store(c, (0, 0), acc)
 
 
+def transposed(a, b, c):
+    acc = tl.zeros((128, 128))
+    for left, right in pairs(a, b):
+        acc += tl.dot(right.T[None], left.T)[0].T
+    tl.store(c, (0, 0), acc)
+
+
 def without_zeros(a, b, c):
     acc = None
     for left, right in pairs(a, b):
@@ -46,11 +53,28 @@ def with_sum(a, b, c):
 
 
 @pytest.mark.parametrize("executor", EXECUTORS)
-@pytest.mark.parametrize("body", [with_acc, with_plus, with_a_temporary, without_zeros, with_sum])
+@pytest.mark.parametrize(
+    "body", [with_acc, with_plus, with_a_temporary, transposed, without_zeros, with_sum]
+)
 def test_a_matmul_counts_the_same_however_it_is_spelled(body, executor):
     trace = in_kernel(body, *np.ones((3, 128, 128), "float16"), executor=executor)
     assert trace.footprint == 80 * 1024
     assert trace.flops == 2 * 128**3 + (128**2 if body is with_sum else 0)  # sum() adds to a 0
+
+
+def test_a_rescaled_accumulator_counts_the_same_on_either_side():
+    def counted(update):
+        def body(a, b):
+            acc = tl.zeros((128, 128))
+            for left, right in pairs(a, b):
+                acc = update(acc, left, right)
+
+        trace = in_kernel(body, *np.ones((2, 128, 128), "float16"))
+        return trace.footprint, trace.flops, trace.useful_flops
+
+    expected = (80 * 1024, 2 * 128**3 + 4 * 128**2, 2 * 128**3 + 4 * 128**2)
+    assert counted(lambda acc, a, b: acc * 2 + a @ b) == expected
+    assert counted(lambda acc, a, b: a @ b + acc * 2) == expected
 
 
 def test_footprint_follows_the_dataflow():

@@ -103,3 +103,9 @@ def test_what_is_not_a_hazard(executor):
             in_kernel(body, x, executor=executor, grid=2)
     assert len(trace.launches) == 3
     assert trace.hazards == trace.fallbacks == []
+
+
+def test_interleaved_views_are_not_compared_element_by_element():
+    x = np.ones((4, 6))
+    launch = in_kernel(lambda *arrays: None, x[:, ::2], x[:, 1::2], x[1:, 1::2]).launches[0]
+    assert launch.aliases == [[0], [1, 2]]

@@ -12,7 +12,6 @@ from tilelab import dtypes
 from tilelab.dtypes import Array
 from tilelab.errors import TileError, describe
 from tilelab.language.arrays import Handle, Placeholder
-from tilelab.language.memory import OutsideArray
 from tilelab.language.program import Program, running
 from tilelab.limits import need_memory
 from tilelab.trace.launch import Launch
@@ -32,7 +31,8 @@ def user_frames(error: BaseException) -> list[TracebackType]:
 
 
 def line_of(step: TracebackType) -> Line:
-    return Line(step.tb_frame.f_code.co_filename, step.tb_lineno)
+    code = step.tb_frame.f_code
+    return Line(code.co_filename, step.tb_lineno, code.co_qualname)
 
 
 class Call:
@@ -66,6 +66,8 @@ class Call:
             wrapped = {key: self._wrap(f"{name}[{key!r}]", item) for key, item in value.items()}
         elif type(value) in (list, tuple):
             wrapped = type(value)(self._wrap(f"{name}[{at}]", x) for at, x in enumerate(value))
+        elif isinstance(value, tuple) and (fields := getattr(value, "_fields", None)):
+            wrapped = type(value)(*(self._wrap(f"{name}.{x}", getattr(value, x)) for x in fields))
         return wrapped if len(self.handles) > before else value
 
     def _handle(self, name: str, array: Array | Placeholder) -> Handle:
@@ -105,9 +107,7 @@ class Call:
         frames = user_frames(error)
         if frames:
             frames[-1].tb_next = None
-        mask = error.lanes if isinstance(error, OutsideArray) else True
-        lane = np.argmax(np.broadcast_to(mask, program.lanes))
-        ids = tuple(int(np.broadcast_to(x, program.lanes).flat[lane]) for x in program.ids)
+        ids = tuple(int(np.ravel(x)[0]) for x in program.ids)  # of the first, if they all failed
         where = f"In program {ids[0] if len(ids) == 1 else ids} of {self.name}"
         if not isinstance(error, TileError):
             error.add_note(where)

@@ -20,6 +20,8 @@ from tilelab.trace.hazards import find_hazards
 from tilelab.trace.launch import Group, Launch
 from tilelab.trace.ops import WRITES, ArrayInfo, Ints, Line
 
+MOST_POLLS = 20_000  # tl.scalar calls with nothing between them
+
 
 class Abandoned(BaseException):
     """Ends a call of the kernel early. It is no `Exception`, so the kernel's `except` misses it."""
@@ -44,6 +46,7 @@ class Count(Program):
         # Kept here, and not in the exception, because numpy and bare `except` swallow those.
         self.disagreement: tuple[Array, Line] | None = None
         self.must_step: str | None = None
+        self.polls = 0
 
     def total(self, factors: Sequence[Ints]) -> int:
         return total(factors, self.lanes)
@@ -60,6 +63,9 @@ class Count(Program):
             self.lacks(f"{array.name}, which is a placeholder")
         if any(map(array.info.may_overlap, self.stale)):
             self.lacks(f"{array.name}, which has been written by a kernel")
+        self.polls = self.polls + 1 if self.ops and self.ops[-1].name == "scalar" else 0
+        if self.polls > MOST_POLLS:
+            self.lacks(f"{array.name} over and over, as if waiting for another program")
         values = array._values[window.start]
         return values if values.ndim else values.item()  # type: ignore[no-any-return]
 
@@ -123,6 +129,9 @@ def _attempt(call: Call, program: Count) -> str | None:
         pass
     except Exception as error:
         if not (program.disagreement or program.must_step):
+            if program.really_runs and any(op.name == "scalar" for op in program.ops):
+                # What it read might have been changed by an earlier program's store.
+                raise MustStep("an error followed a tl.scalar") from None
             if isinstance(error, TileError) or not program.lanes:
                 raise
             # Perhaps a bug, or perhaps code that insists on a real int. One at a time will tell.

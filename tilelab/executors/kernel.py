@@ -80,7 +80,7 @@ def _launch(function: Callable[..., None], grid: Shape, /, *args: Any, **kwargs:
         raise
     call.commit()
     caller = sys._getframe(1)
-    launch.line = Line(caller.f_code.co_filename, caller.f_lineno)
+    launch.line = Line(caller.f_code.co_filename, caller.f_lineno, caller.f_code.co_qualname)
     for recording in recordings.get():
         recording.trace.add(launch, call)
 

@@ -69,6 +69,24 @@ def _result_dtype(function: Callable[..., Any], operands: list[Any]) -> DType:
     return results[0].dtype
 
 
+def _operands(given: tuple[Any, ...]) -> list[Any]:
+    """Each operand as an array, or as a Python number, which takes the dtype of the tile beside it.
+
+    A numpy scalar never widens an array of floats. Otherwise its dtype counts, as in numpy.
+    """
+    values = [
+        x if type(x) in (bool, int, float) else operand(x, f"operand {at}", least_rank=0)
+        for at, x in enumerate(given, 1)
+    ]
+    if all(type(x) in (bool, int, float) for x in values):
+        return [operand(values[0], "operand 1", least_rank=0), *values[1:]]
+    if any(np.ndim(x) and dtypes.is_float(x.dtype) for x in values):
+        return [
+            x.item() if isinstance(x, np.generic) else v for x, v in zip(given, values, strict=True)
+        ]
+    return values
+
+
 def _default_tile(shape: Shape) -> Shape:
     """Whole rows where they fit, since they are contiguous."""
     tile: Shape = ()
@@ -94,14 +112,7 @@ def elementwise(
             "elementwise needs a function and then its operands, "
             f"got {describe(function)} and {len(operands)} operands"
         )
-    values: list[Any] = [
-        operand(x, f"operand {at + 1}", least_rank=0) if as_scalar(x) is None else as_scalar(x)
-        for at, x in enumerate(operands)
-    ]
-    if all(isinstance(x, int | float) for x in values):
-        # The first of the numbers that has a dtype of its own, or else the first, is the array.
-        at = next((at for at, x in enumerate(operands) if hasattr(x, "dtype")), 0)
-        values[at] = operand(operands[at], f"operand {at + 1}", least_rank=0)
+    values = _operands(operands)
     shape = broadcast([x.shape for x in values if not isinstance(x, int | float)], "elementwise")
     tile = _default_tile(shape) if tile is None else sizes(tile, "the tile")
     if len(tile) != len(shape):

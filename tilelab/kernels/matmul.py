@@ -10,6 +10,7 @@ from tilelab.language.arguments import sizes
 from tilelab.language.arithmetic import broadcast, dot
 from tilelab.language.functions import cdiv, program_id, zeros
 from tilelab.language.memory import load, store
+from tilelab.language.program import FEWER_STEPS, MOST_OPS
 from tilelab.language.tile import Tile
 from tilelab.trace.ops import Shape
 
@@ -88,6 +89,9 @@ def matmul(
             f"a product of {a.dtype} would lose its values in out_dtype {dtype}; "
             f"the choices include {', '.join(map(str, dtypes.FLOATS))}"
         )
+    if (steps := cdiv(k, tile[2])) > MOST_OPS // 8:
+        limit = f"matmul's K loop may take {MOST_OPS // 8:,} steps"
+        raise TileError(f"{limit}, and {steps:,} is more; {FEWER_STEPS}")
     batch = broadcast([a.shape[:-2], b.shape[:-2]], "matmul, on the batch axes,")
     c = output((*batch, m, n), dtype)
     with fast_by_default():

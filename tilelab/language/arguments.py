@@ -17,11 +17,11 @@ def integer(value: Any, what: str) -> Any:
     if type(value) is int or (type(value) is Varying and type(value.low) is int):
         return value
     if type(value) is Varying and type(value.low) is bool:
-        return +value  # type: ignore[operator]
-    if isinstance(value, int | np.integer):
-        return int(value)
+        return value + 0  # type: ignore[operator]
     if type(value) is Varying:
         value = value.low
+    elif isinstance(value, int | np.integer | np.bool_):
+        return int(value)
     hint = " (// divides to a whole number, and / does not)" if isinstance(value, float) else ""
     raise TileError(f"{what} must be a whole number, got {describe(value)}{hint}")
 

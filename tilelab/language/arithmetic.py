@@ -47,9 +47,10 @@ def _result_dtype(function: Callable[..., Any], operands: tuple[DType, ...]) -> 
 
 def _scalar_dtype(scalar: Any, beside: DType, name: str) -> DType:
     """A number takes the dtype of the tile beside it, unless that cannot hold its kind."""
-    if dtypes.is_float(beside) or isinstance(scalar, bool):
+    example = bounds_of(scalar)[0]
+    if dtypes.is_float(beside) or isinstance(example, bool):
         return beside
-    if isinstance(scalar, float):
+    if isinstance(example, float):
         return FLOAT64
     return INT64 if beside == BOOL or name in ANY_INTEGER else beside
 
@@ -132,7 +133,7 @@ def where(condition: Any, x: Any, y: Any) -> Any:
         condition = number(condition != 0, BOOL, "the condition of where")
     beside = next((value.dtype for value in (x, y) if type(value) is Tile), None)
     if beside is None:
-        kinds = {value.__class__ for value in (x, y)}
+        kinds = {type(bounds_of(value)[0]) for value in (x, y)}
         beside = FLOAT32 if float in kinds else BOOL if kinds == {bool} else INT32
     x, y = (
         v if type(v) is Tile else number(v, _scalar_dtype(v, beside, ""), "the number in where")

@@ -113,5 +113,5 @@ def rsqrt(x: Any) -> Any:
 
 
 def sigmoid(x: Any) -> Any:
-    """`1 / (1 + exp(-x))`, which counts as four FLOPs per element."""
-    return 1 / (1 + exp(-x))
+    """`1 / (1 + exp(-1.0 * x))`, which counts as four FLOPs per element."""
+    return 1 / (1 + exp(-1.0 * x))

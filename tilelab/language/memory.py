@@ -19,10 +19,6 @@ from tilelab.trace.ops import Ints, Shape
 class OutsideArray(TileError):
     """A tile that has no element inside its array."""
 
-    def __init__(self, message: str, lanes: Array) -> None:
-        super().__init__(message)
-        self.lanes = lanes  # a mask of the programs that asked for such a tile
-
 
 def load(array: Any, index: Any, shape: Any, fill: Any = 0) -> Tile:
     """Copy tile number `index` of `array`, where tiles have the given `shape`.
@@ -124,9 +120,11 @@ def _check_write(program: Program, call: str, array: Handle, tile: Tile) -> None
 
 def _handle(array: Any, call: str) -> Handle:
     if type(array) is not Handle:
+        advice = "Pass a numpy array at the launch, and use that parameter here."
+        if type(array) is Tile:
+            advice = "Are the arguments in order? Has the array's name been reused for a tile?"
         raise TileError(
-            f"tl.{call} needs one of the kernel's array arguments, got {describe(array)}. "
-            "Pass a numpy array at the launch, and use that parameter here."
+            f"tl.{call} needs one of the kernel's array arguments, got {describe(array)}. {advice}"
         )
     return array
 
@@ -176,7 +174,9 @@ def _outside(array: Handle, index: tuple[Any, ...], shape: Shape, by_tile: bool)
     counts = [-(-extent // stride) for extent, stride in zip(array.shape, strides, strict=True)]
     asked = np.broadcast_arrays(*(values_of(integer(at, "each index")) for at in index))
     bad = np.any([(at < 0) | (at >= n) for at, n in zip(asked, counts, strict=True)], axis=0)
-    first = tuple(int(at.flat[np.argmax(bad)]) for at in asked)
+    if not bad.all():  # the kernel may catch the error, and the other programs must not see it
+        current("a program id").diverge(np.asarray(bad))
+    first = tuple(int(at.flat[0]) for at in asked)
     last = tuple(count - 1 for count in counts)
     named = f"tile {first} of shape {shape}" if by_tile else f"element {first}"
     text = f"{named} is outside {array.name}, which has shape {array.shape}"
@@ -184,4 +184,4 @@ def _outside(array: Handle, index: tuple[Any, ...], shape: Shape, by_tile: bool)
         text += ". Indices do not count back from the end here, so none may be negative"
     elif by_tile and array.size:
         text += f". Its last tile of that shape is {last}"
-    return OutsideArray(text, np.asarray(bad))
+    return OutsideArray(text)

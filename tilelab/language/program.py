@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 LANGUAGE = os.path.dirname(__file__) + os.sep
 LARGE_TILE = 2**22  # elements; before a larger tile is made, we ask whether memory will hold it
+MOST_OPS = 2**21  # in one program; each takes about 400 bytes to record
+FEWER_STEPS = "use larger tiles, so that its loops take fewer steps"
 
 running: ContextVar[Program | None] = ContextVar("running", default=None)
 
@@ -40,7 +42,7 @@ def user_line() -> Line:
     frame = sys._getframe(2)
     while frame.f_code.co_filename.startswith(LANGUAGE) and frame.f_back:
         frame = frame.f_back
-    return Line(frame.f_code.co_filename, frame.f_lineno)
+    return Line(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_qualname)
 
 
 class Window(NamedTuple):
@@ -83,6 +85,8 @@ class Program:
         if math.prod(shape) > LARGE_TILE and self.really_runs:
             room = 3 * math.prod(shape) * max(dtype.itemsize, 4)  # with two operands beside it
             need_memory(room, f"working on a tile of {units.dims(shape)}")
+        if len(self.ops) == MOST_OPS:
+            raise TileError(f"a program may run {MOST_OPS:,} operations; {FEWER_STEPS}")
         self.ops.append(Op(name, user_line(), shape, dtype, operands, flops, array))
         self.starts.append(start)
         self.useful.append(self.total(useful))

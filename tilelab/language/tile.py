@@ -50,6 +50,9 @@ class Tile(Operators):
         header = f"Tile(shape={self.shape}, dtype={self.dtype})"
         return header if self._data is None or self._program.lanes else f"{header}\n{self._data}"
 
+    def __format__(self, _: str) -> str:
+        return repr(self)
+
     def _widened(self, rank: int) -> Any:
         """The data, with axes of length 1 between the lanes and the tile's own, up to `rank`."""
         data = self._data
@@ -149,6 +152,12 @@ class Tile(Operators):
 
         return self._derive(name, shape, valid, reduce, dtype, arithmetic=True)
 
+    def __getattr__(self, name: str) -> NoReturn:
+        hint = "; a mean would count the padding, so divide a sum" if name == "mean" else ""
+        raise AttributeError(
+            f"a tile has no {name!r}, only shape, dtype, T, astype, reshape, sum, max and min{hint}"
+        )
+
     def __setitem__(self, key: object, value: object) -> NoReturn:
         raise TileError(
             "a tile is a value and cannot be changed in place. Make a new one with "
@@ -163,6 +172,7 @@ class Tile(Operators):
         )
 
     __bool__ = __int__ = __float__ = __index__ = __array__ = item = _no_python_value
+    __array_function__ = _no_python_value
 
 
 def owned(value: Any, program: Program, what: str) -> Tile:

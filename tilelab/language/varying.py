@@ -24,15 +24,17 @@ Scalar: TypeAlias = "bool | int | float | Varying"
 class Varying:
     """One bool, int or float per program, not all the same. Build one with `varying`."""
 
-    __slots__ = ("high", "low", "spans", "values")
+    __slots__ = ("high", "low", "of_numpy", "spans", "values")
 
-    def __init__(self, values: Array, low: Any, high: Any) -> None:
+    def __init__(self, values: Array, low: Any, high: Any, of_numpy: bool) -> None:
         self.values, self.low, self.high = values, low, high
+        self.of_numpy = of_numpy  # under step it would be a numpy scalar, whose bools differ
         self.spans: dict[tuple[int, int, int], Any] = {}  # a K loop locates the same tiles again
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
-        return type(self.low)  # so that isinstance(i, int) does not depend on the executor
+        """So that `isinstance(i, int)` does not depend on the executor."""
+        return self.values.dtype.type if self.of_numpy else type(self.low)
 
     def split(self, *_: object, **__: object) -> NoReturn:
         current("a program id").diverge(self.values)
@@ -74,14 +76,14 @@ class Varying:
     __array_ufunc__ = None  # so that `np.int64(3) * i` is handed to __rmul__
 
 
-def varying(values: Array) -> Any:
+def varying(values: Array, of_numpy: bool = False) -> Any:
     """These values as a `Varying`, or as one Python number if they are all the same."""
     low, high = values.min().item(), values.max().item()
     if low == high or values.size == 1:
-        return low
+        return values.flat[0] if of_numpy else low
     if type(low) is int and max(-low, high) > EXACT:
         current("a program id").diverge(values)
-    return Varying(values.astype(type(low), copy=False), low, high)
+    return Varying(values.astype(type(low), copy=False), low, high, of_numpy)
 
 
 def as_scalar(value: Any) -> "Scalar | None":
@@ -103,7 +105,9 @@ def bounds_of(value: Any) -> tuple[Any, Any]:
 
 def _numpy_agrees(op: Callable[..., Any], operands: tuple[Any, ...]) -> bool:
     """Whether int64 and float64 arrays will give what Python's own numbers would."""
-    if any(isinstance(x, np.generic) and x.dtype not in (bool, int, float) for x in operands):
+    if any(
+        isinstance(x, np.generic) and values_of(x).dtype not in (bool, int, float) for x in operands
+    ):
         return False  # a narrow numpy scalar rounds or wraps in its own way
     if not all(isinstance(x, int | np.integer | np.bool_) for x in operands):
         return True
@@ -124,12 +128,13 @@ def compute(op: Callable[..., Any], *operands: Any) -> Any:
         return NotImplemented
     arrays = [values_of(x) for x in operands]
     need_memory(24 * np.broadcast(*arrays).size, "arithmetic on program ids", TOO_MANY_PROGRAMS)
-    if op not in (operator.and_, operator.or_, operator.xor):  # in Python, True + True is 2
+    of_numpy = any(isinstance(x, np.generic) for x in operands)
+    if not of_numpy and op not in (operator.and_, operator.or_, operator.xor):  # True + True is 2
         arrays = [x.astype(int) if type(x) is np.ndarray and x.dtype == bool else x for x in arrays]
     if _numpy_agrees(op, operands):
         try:
             with np.errstate(all="raise"):
-                return varying(op(*arrays))
+                return varying(op(*arrays), of_numpy)
         except ArithmeticError:
             pass
     next(x for x in operands if type(x) is Varying).split()

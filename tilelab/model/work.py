@@ -10,7 +10,7 @@ import numpy as np
 from tilelab.hardware import Machine
 from tilelab.trace.launch import Group, Launch
 from tilelab.trace.ops import READS, WRITES
-from tilelab.trace.regions import Cells, Regions, cells, distinct_bytes, regions
+from tilelab.trace.regions import Regions, cells, distinct_bytes, regions, union_bytes
 
 
 @dataclass(frozen=True)
@@ -57,9 +57,17 @@ def _program_flops(group: Group) -> dict[str | None, int]:
     return dict(flops)
 
 
-def _bytes_by_wave(found: Regions, cut: Cells, cores: int) -> int:
-    wave = found.program[cut.region] // cores
-    return int(cut.nbytes[np.unique(wave * len(cut.nbytes) + cut.cell) % len(cut.nbytes)].sum())
+def _bytes_by_wave(launch: Launch, found: Regions, cores: int) -> int:
+    """Accesses share a fetch if their regions have one shape: a row and a column do not."""
+    firsts = np.unique(found.site, return_index=True)[1]
+    shapes = np.unique((found.stop - found.start)[firsts], axis=0, return_inverse=True)[1].ravel()
+    fetched = 0
+    for shape in np.unique(shapes):
+        alike = found.take(np.flatnonzero(shapes[found.site] == shape))
+        cut = cells(launch, alike)
+        pairs = np.unique(alike.program[cut.region] // cores * len(cut.nbytes) + cut.cell)
+        fetched += int(cut.nbytes[pairs % len(cut.nbytes)].sum())
+    return fetched
 
 
 def launch_work(launch: Launch, machine: Machine) -> Work:
@@ -72,8 +80,8 @@ def launch_work(launch: Launch, machine: Machine) -> Work:
     reads: list[tuple[int, Callable[[], int]]] = []
     for arrays in launch.aliases:
         found = regions(launch, arrays, READS)
-        cut = cells(launch, found)
-        reads.append((int(cut.nbytes.sum()), partial(_bytes_by_wave, found, cut, machine.cores)))
+        by_wave = partial(_bytes_by_wave, launch, found, machine.cores)
+        reads.append((union_bytes(launch, found), by_wave))
     written = sum(distinct_bytes(launch, arrays, WRITES) for arrays in launch.aliases)
     return Work(
         programs=launch.programs,

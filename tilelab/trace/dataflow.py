@@ -11,19 +11,30 @@ from tilelab.hardware import ROLES
 from tilelab.trace.ops import RELABELS, Op
 
 
-def fuse(ops: Sequence[Op]) -> list[Op]:
-    """Rewrite each `acc + dot(a, b)` as `dot(a, b, acc)`, keeping every op in its position."""
+def fuse(ops: Sequence[Op], useful: Sequence[int]) -> tuple[list[Op], list[int]]:
+    """Rewrite each `acc + dot(a, b)` as `dot(a, b, acc)`, at the position of the addition.
+
+    What is left at the product's old position is an op called "fused", which costs nothing.
+    """
     uses = Counter(operand for op in ops for operand in op.operands)
-    fused = list(ops)
+    fused, work = list(ops), list(useful)
     for at, add in enumerate(ops):
-        if add.name != "add" or len(add.operands) != 2 or at - 1 not in add.operands:
+        if add.name != "add" or [ops[x].shape for x in add.operands] != [add.shape] * 2:
             continue
-        dot, acc = ops[at - 1], min(add.operands)
-        plain_dot = dot.name == "dot" and len(dot.operands) == 2 and uses[at - 1] == 1
-        if plain_dot and dot.shape == ops[acc].shape:
-            fused[at - 1] = dot._replace(operands=(*dot.operands, acc), dtype=add.dtype)
-            fused[at] = add._replace(name="reshape", operands=(at - 1,), flops=0)
-    return fused
+        for product, acc in (sorted(add.operands, reverse=True), sorted(add.operands)):
+            chain = [product]
+            while ops[chain[-1]].name in RELABELS:
+                chain += ops[chain[-1]].operands
+            dot = ops[chain[-1]]
+            if dot.name == "dot" and len(dot.operands) == 2 and all(uses[x] == 1 for x in chain):
+                fused[at] = dot._replace(
+                    operands=(*dot.operands, acc), shape=add.shape, dtype=add.dtype
+                )
+                work[at] = useful[chain[-1]]
+                for x in chain:
+                    fused[x], work[x] = ops[x]._replace(name="fused", operands=(), flops=0), 0
+                break
+    return fused, work
 
 
 class Dataflow:

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from tilelab.dtypes import Array
-from tilelab.limits import need_memory
+from tilelab.errors import TileError
 from tilelab.trace.launch import Launch
 from tilelab.trace.ops import READS, WRITES, Op
-from tilelab.trace.regions import TOO_MANY
+
+MOST_EVENTS = 2_000_000  # in one launch
 
 
 @dataclass(frozen=True)
@@ -37,13 +38,19 @@ class Events:
 
 
 def count_events(launch: Launch) -> int:
-    return sum(group.programs * len(group.written_ops) for group in launch.groups)
+    """How many events `expand` would list. It refuses a launch with too many."""
+    total = sum(group.programs * len(group.written_ops) for group in launch.groups)
+    if max(total, launch.programs) > MOST_EVENTS:
+        raise TileError(
+            f"a picture takes up to {MOST_EVENTS:,} events in a launch, and {launch.kernel} has "
+            f"{total:,}, in {launch.programs:,} programs. Use a smaller problem, or larger tiles."
+        )
+    return total
 
 
 def expand(launch: Launch) -> Events:
     total = count_events(launch)
     rank = max((len(array.shape) for array in launch.arrays), default=0)
-    need_memory(total * 8 * (8 + 3 * rank), f"listing {total:,} events", TOO_MANY)
     lengths = np.zeros(launch.programs, np.int64)
     for group in launch.groups:
         lengths[launch.numbers(group)] = len(group.ops)

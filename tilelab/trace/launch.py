@@ -31,9 +31,17 @@ class Group:
         return math.prod(self.lanes)
 
     @cached_property
+    def _fused(self) -> tuple[list[Op], list[int]]:
+        return fuse(self.written_ops, self.useful)
+
+    @property
+    def useful_flops(self) -> int:
+        return sum(useful for op, useful in zip(*self._fused, strict=True) if op.flops)
+
+    @property
     def ops(self) -> list[Op]:
         """The ops as they are counted, with `acc + dot(a, b)` as `dot(a, b, acc)`."""
-        return fuse(self.written_ops)
+        return self._fused[0]
 
     @cached_property
     def dataflow(self) -> Dataflow:
@@ -71,12 +79,7 @@ class Launch:
 
     @property
     def useful_flops(self) -> int:
-        return sum(
-            useful
-            for group in self.groups
-            for op, useful in zip(group.ops, group.useful, strict=True)
-            if op.flops
-        )
+        return sum(group.useful_flops for group in self.groups)
 
     @property
     def footprint(self) -> int:

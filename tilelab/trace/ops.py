@@ -34,10 +34,16 @@ class Line(NamedTuple):
 
     file: str
     number: int
+    scope: str  # the qualified name of the code that it is in
 
     @property
     def text(self) -> str:
         return linecache.getline(self.file, self.number).strip()
+
+    @property
+    def function(self) -> str:
+        """The innermost function with a name of its own, or "" at the top level."""
+        return next((x for x in reversed(self.scope.split(".")) if not x.startswith("<")), "")
 
     def __str__(self) -> str:
         return f"line {self.number}" + (f": {self.text}" if self.text else "")
@@ -72,7 +78,12 @@ class ArrayInfo(NamedTuple):
 
     def may_overlap(self, other: "ArrayInfo") -> bool:
         (low, high), (other_low, other_high) = self.bounds, other.bounds
-        return max(low, other_low) < min(high, other_high)
+        if max(low, other_low) >= min(high, other_high):
+            return False
+        # Interleaved views, such as the odd and the even columns, miss each other in every period.
+        period = math.gcd(*self.strides, *other.strides)
+        gap = (other.address - self.address) % period if period else 0
+        return gap < self.dtype.itemsize or period - gap < other.dtype.itemsize
 
     @property
     def repeats_elements(self) -> bool:
@@ -103,6 +114,6 @@ class Op(NamedTuple):
     @property
     def nbytes(self) -> int:
         """The on-chip space of the tile that it makes."""
-        if self.name in WRITES or self.name == "scalar":
+        if self.name in WRITES or self.name in ("scalar", "fused"):
             return 0
         return math.prod(self.shape) * self.dtype.itemsize

@@ -41,6 +41,16 @@ class Regions:
         mask: Array = np.array([site.name in names for site in self.sites], bool)[self.site]
         return mask
 
+    def take(self, rows: Array) -> "Regions":
+        used, site = np.unique(self.site[rows], return_inverse=True)
+        return Regions(
+            [self.sites[at] for at in used],
+            site,
+            self.program[rows],
+            self.start[rows],
+            self.stop[rows],
+        )
+
 
 class Cells(NamedTuple):
     """One entry for each cell of each region."""
@@ -171,4 +181,12 @@ def cells(launch: Launch, found: Regions) -> Cells:
 
 def distinct_bytes(launch: Launch, arrays: Collection[int], names: Collection[str]) -> int:
     """The bytes of `arrays` that the ops called `names` touched at least once."""
-    return int(cells(launch, regions(launch, arrays, names)).nbytes.sum())
+    return union_bytes(launch, regions(launch, arrays, names))
+
+
+def union_bytes(launch: Launch, found: Regions) -> int:
+    if len(found.sites) > 1:  # row panels cut column panels into many cells, so drop repeats first
+        table = np.column_stack([found.site, found.start, found.stop])
+        order = np.lexsort(table.T)
+        found = found.take(order[np.diff(table[order], axis=0, prepend=-1).any(axis=1)])
+    return int(cells(launch, found).nbytes.sum())
