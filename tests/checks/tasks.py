@@ -39,6 +39,10 @@ ADD = check({"a": "m n", "b": "m n"}, C, lambda a, b: a + b, MN)
 TRANSPOSE = check({"x": "m n"}, {"y": "n m"}, lambda x: x.T, MN)
 ROW_SUM = check({"x": "m n"}, {"y": "m"}, lambda x: x.sum(1), MN, by_rows)
 ROW_MAX = check({"x": "m n"}, {"y": "m"}, lambda x: x.max(1), MN, by_rows)
+SUM_AND_MAX = check({"x": "m n"}, {"y": "m"}, lambda x: x.sum(1) + x.max(1), MN, by_rows)
+BATCHED = check(
+    {"a": "s m k", "b": "s k n"}, {"c": "s m n"}, lambda a, b: a @ b, [dict(s=2, **MNK[0])], None
+)
 INT_ROW_MIN = check({"x": "m n"}, {"y": "m"}, lambda x: x.min(1), MN, by_rows, dtype="int32")
 SOFTMAX = check(
     {"x": "m n"}, {"y": "m n"}, lambda x: np.exp(x) / np.exp(x).sum(1, keepdims=True), MN, by_rows

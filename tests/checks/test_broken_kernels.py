@@ -103,7 +103,7 @@ def reset_accumulator(a, b, c, tm, tn, tk):
     tl.store(c, here(), acc)
 
 
-@broken(tasks.MATMUL, "unused-result", "a result has to be assigned")
+@broken(tasks.MATMUL, "unused-result", "never reaches a store")
 def unassigned_dot(a, b, c, tm, tn, tk):
     acc = tl.zeros((tm, tn))
     for left, right in tiles(a, b, tm, tn, tk):
@@ -392,6 +392,34 @@ def copy(source, target):
     tl.store(target, (0, 0), tl.load(source, (0, 0), source.shape))
 
 
+@broken(tasks.ADD, "never-written", "was never written. Instead, programs (0, 0) and (0, 1) both")
+def the_same_tile_twice(a, b, c, tm, tn):
+    at = (tl.program_id(0),) * 2
+    tl.store(c, at, tl.load(a, at, (tm, tn)) + tl.load(b, at, (tm, tn)))  # <-
+
+
+@broken(tasks.MATMUL, "narrow-conversion", "A tile is converted to float16")
+def narrowed_result(a, b, c, tm, tn, tk):
+    acc = sum(left @ right for left, right in tiles(a, b, tm, tn, tk))
+    tl.store(c, here(), acc.astype("float16"))  # <-
+
+
+@broken(tasks.MATMUL, "index-as-offset", "tl.view is given a tile index into a")
+def step_number_as_offset(a, b, c, tm, tn, tk):
+    row, column, acc = tl.program_id(0) * tm, tl.program_id(1) * tn, None
+    for k in range(tl.cdiv(a.shape[1], tk)):
+        left = tl.view(a, (tm, tk), (row, k))  # <-
+        acc = tl.dot(left, tl.view(b, (tk, tn), (k, column)), acc)
+    tl.store(c, here(), acc)
+
+
+@broken(tasks.MATMUL, "accumulator-overwritten", "outside the loop?")
+def dot_after_the_loop(a, b, c, tm, tn, tk):
+    for pair in tiles(a, b, tm, tn, tk):
+        left, right = pair
+    tl.store(c, here(), left @ right)
+
+
 # No cause on the list explains these, and none may be claimed.
 
 
@@ -400,7 +428,13 @@ def subtracts(a, b, c, tm, tn):
     tl.store(c, here(), tl.load(a, here(), (tm, tn)) - tl.load(b, here(), (tm, tn)))
 
 
-@broken(tasks.HALF_MATMUL, "unknown", "No cause was found")
+@broken(tasks.SUM_AND_MAX, "unknown", "No cause was found")
+def one_fill_cannot_suit_both(x, y, tm, tn):
+    rows = tl.load(x, (tl.program_id(0), 0), (tm, 64), fill=-np.inf)
+    tl.store(y, tl.program_id(0), rows.sum(1) + rows.max(1))
+
+
+@broken(tasks.HALF_MATMUL, "unknown", "every element is 1.02 times")
 def slightly_scaled(a, b, c, tm, tn, tk):
     acc = tl.zeros((tm, tn), "float16")
     for left, right in tiles(a, b, tm, tn, tk):

@@ -16,6 +16,7 @@ def correct(check, kernel=True):
     def register(function):
         answer = tl.kernel(function) if kernel else function
         CORRECT.append(pytest.param(check, answer, id=function.__name__))
+        return function
 
     return register
 
@@ -74,6 +75,13 @@ def in_float64(a, b, c, tm, tn, tk):
     tl.store(c, here(), acc)
 
 
+@correct(tasks.BATCHED, kernel=False)
+def one_launch_per_matrix(a, b, c, *tile):
+    for matrices in zip(a, b, c, strict=True):
+        matmul[tasks.by_output_tile(*c.shape[1:], *tile[:2])](*matrices, *tile)
+
+
+@correct(tasks.HALF_MATMUL, kernel=False)
 @correct(tasks.MATMUL, kernel=False)
 def split_k_with_atomics(a, b, c, *tile):
     c[:] = 0

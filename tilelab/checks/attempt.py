@@ -21,6 +21,7 @@ from tilelab.executors.kernel import Kernel
 from tilelab.executors.recording import Recording, opened, recordings
 from tilelab.language.arrays import Handle
 from tilelab.trace.launch import Launch
+from tilelab.trace.ops import Op
 from tilelab.trace.summary import Trace
 
 AS_WRITTEN = Patch()
@@ -41,10 +42,19 @@ class Attempt:
         """One for each launch in the trace."""
         return self.trace._memory
 
+    @property
+    def ops(self) -> list[Op]:
+        return [op for launch in self.trace.launches for group in launch.groups for op in group.ops]
+
     @cached_property
     def wrong(self) -> dict[str, Array]:
         """For each output that has wrong elements, a mask of them."""
-        masks = {name: self.trial.wrong(name, self.arrays[name]) for name in self.task.outputs}
+        added = dict.fromkeys(self.task.outputs, 0)  # each atomic add rounds to the output's dtype
+        for launch, call in zip(self.trace.launches, self.calls, strict=True):
+            for handle, nbytes in zip(call.handles, launch.moved({"atomic_add"}), strict=True):
+                if nbytes and (name := self.name_of(handle)) in added:
+                    added[name] += nbytes // self.arrays[name].nbytes
+        masks = {n: self.trial.wrong(n, self.arrays[n], max(1, added[n])) for n in added}
         return {name: mask for name, mask in masks.items() if mask.any()}
 
     @property

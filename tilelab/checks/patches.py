@@ -44,9 +44,10 @@ class Patch:
     by_id: tuple[Access, int, int] | None = None  # on this axis, its index is this program id
     transposed: Access | None = None  # its square tile is transposed
     divided: frozenset[tuple[Access, int]] = frozenset()  # on these axes, offsets become indices
-    multiplied: frozenset[Access] = frozenset()  # indices become offsets
+    multiplied: frozenset[tuple[Access, int]] = frozenset()  # on these, indices become offsets
     fills: Mapping[Access, float] = field(default_factory=dict)
     starts: Mapping[Line, float] = field(default_factory=dict)  # for tl.zeros and tl.full there
+    added_once: Line | None = None  # there, `acc + dot(a, b, acc)` is just the dot
     atomic: Line | None = None  # the stores on this line add instead
     # Operations on partial sums that are left out, and what happens instead: "never", "at the
     # end" of the launch, or on the "last" time round each program's loop.
@@ -61,6 +62,7 @@ class Observed:
 
     accesses: dict[Access, Shape] = field(default_factory=dict)  # with their tiles' shapes
     grid_axes: int = 0
+    added_twice: set[Line] = field(default_factory=set)
     arrays: dict[Access, Handle] = field(default_factory=dict)
     latest: tuple[Access, tuple[Any, ...], Shape] | None = None  # with its index and tile's shape
     # Operations that take a partial sum and something else, and how often one program ran each.
@@ -104,13 +106,13 @@ class Patched(Step):
         if self.patch.by_id and self.patch.by_id[0] == access:
             _, axis, grid_axis = self.patch.by_id
             index = (*index[:axis], self.ids[grid_axis], *index[axis + 1 :])
-        if access in self.patch.multiplied:
-            index = tuple(at * side for at, side in zip(index, shape, strict=True))
-        if self.patch.divided:
-            index = tuple(
-                at // side if (access, axis) in self.patch.divided and at % side == 0 else at
-                for axis, (at, side) in enumerate(zip(index, shape, strict=True))
-            )
+        index = list(index)
+        for axis, side in enumerate(shape):
+            if (access, axis) in self.patch.multiplied:
+                index[axis] *= side
+            if (access, axis) in self.patch.divided and index[axis] % side == 0:
+                index[axis] //= side
+        index = tuple(index)
         self.seen.latest = access, index, shape
         return index
 
@@ -145,6 +147,12 @@ class Patched(Step):
                 data[at] = np.full(
                     data[at].shape, _number(self.patch.starts[made.line], made.dtype)
                 )
+        if self.ops[-1].name == "add" and min(tiles) >= 0:
+            later = self.ops[max(tiles)]
+            if later.name == "dot" and later.operands[2:] == (min(tiles),):
+                self.seen.added_twice.add(self.ops[-1].line)
+                if self.ops[-1].line == self.patch.added_once:
+                    return data[tiles.index(max(tiles))]
         sums = [at for at, tile in enumerate(tiles) if tile >= 0 and self.partial[tile]]
         starts_a_sum = any(tile >= 0 and self.ops[tile].name == "zeros" for tile in tiles)
         op = self.ops[-1]

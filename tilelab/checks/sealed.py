@@ -1,5 +1,6 @@
 """The arrays that a check hands to an answer: kernels can read them, and plain Python cannot."""
 
+from collections.abc import Iterator
 from typing import Any, NoReturn
 
 import numpy as np
@@ -44,6 +45,9 @@ class Sealed(Placeholder):
 
     def __getitem__(self, key: Any) -> "Sealed":
         return self._view(self._values[key])
+
+    def __iter__(self) -> Iterator["Sealed"]:
+        return (self[row] for row in range(len(self)))
 
     def fill(self, value: float) -> None:
         self[...] = value

@@ -24,11 +24,11 @@ def normal(rng: np.random.Generator, shape: Shape) -> Any:
 
 def negative(rng: np.random.Generator, shape: Shape) -> Any:
     """Below zero throughout, so that padding with 0 shows under a max."""
-    return -0.5 - rng.random(shape)
+    return -2 - 2 * rng.random(shape)
 
 
 def positive(rng: np.random.Generator, shape: Shape) -> Any:
-    return 0.5 + rng.random(shape)
+    return 2 + 2 * rng.random(shape)
 
 
 def by_name(function: Callable[..., Any], values: Mapping[str, Any]) -> Any:
@@ -61,12 +61,14 @@ class Trial:
         }
         return sizes + signs.get(self.draw, "")
 
-    def wrong(self, name: str, got: Array, expected: Array | None = None) -> Array:
-        """Where `got` is further from the right output, or from `expected`, than rounding goes."""
-        expected = self.expected[name] if expected is None else expected
+    def wrong(self, name: str, got: Array, roundings: float = 1) -> Array:
+        """Where `got` is further from the right output than that many roundings of it go."""
+        expected = self.expected[name]
         got = got.astype(expected.dtype)
         with np.errstate(invalid="ignore"):
-            close = (got == expected) | (abs(got - expected) <= self.tolerance[name])
+            close = (got == expected) | (
+                abs(got - expected) <= self.tolerance[name] * roundings**0.5
+            )
         return np.asarray(~(close | (np.isnan(got) & np.isnan(expected))))
 
 

@@ -58,7 +58,7 @@ class Verdict:
         """The lines that go under the headline."""
         lines = self.message.splitlines()
         if self.line and str(self.line) not in self.message:
-            lines.append(f"See {self.line}")
+            lines.append(f"In {self.line.function or 'the cell'}, {self.line}")
         return [*lines, f"With {self.case}."] if self.case else lines
 
     def __repr__(self) -> str:

@@ -4,12 +4,11 @@ An *experiment* proves its cause by making the kernel right. A *fact*, such as a
 never written, is read off the trace and is enough to make any kernel wrong.
 """
 
-import numpy as np
-
 from tilelab.checks.attempt import Attempt
 from tilelab.checks.diagnosis import addressing, arithmetic, coverage, races, reductions
+from tilelab.checks.diagnosis.differences import difference
 from tilelab.checks.diagnosis.evidence import Evidence
-from tilelab.checks.diagnosis.shrinking import shrink, tile_sides
+from tilelab.checks.diagnosis.shrinking import shrink
 from tilelab.checks.patches import Patch
 from tilelab.checks.verdict import Finding, Marks, crashed
 from tilelab.trace.ops import WRITES
@@ -27,6 +26,7 @@ VALUES = (
     arithmetic.wrong_fill,
     *ADDRESSING,
     addressing.index_as_offset,
+    arithmetic.accumulator_twice,
     arithmetic.on_each_partial_sum,
     arithmetic.wrong_start,
     races.collision,
@@ -42,29 +42,7 @@ def diagnose(original: Attempt) -> tuple[Attempt, Finding]:
     for suspect in ADDRESSING if run.error else VALUES:
         if finding := suspect(evidence):
             return run, finding
-    return run, crashed(run.error) if run.error else _difference(run)
-
-
-def _difference(run: Attempt) -> Finding:
-    name, wrong = next(iter(run.wrong.items()))
-    first = tuple(map(int, np.argwhere(wrong)[0]))
-    got, expected = float(run.arrays[name][first]), run.trial.expected[name][first]
-    return Finding(
-        "unknown",
-        f"No cause was found. {wrong.sum():,} of the {wrong.size:,} elements of {name} are wrong, "
-        f"all within {coverage.bounding_box(name, wrong)}. The first is {name}{list(first)}: it is "
-        f"{got:.4g} and should be {expected:.4g}." + _edges(run),
-    )
-
-
-def _edges(run: Attempt) -> str:
-    """A clue, if the answer is right once one ragged axis is made even."""
-    case = run.trial.case
-    for axis, side in tile_sides(run).items():
-        even = {**case, axis: -(-case[axis] // side) * side}
-        if even != case and run.on(even).right:
-            return f"\nA clue: it is right with {axis}={even[axis]}, where no tile overhangs."
-    return ""
+    return run, crashed(run.error) if run.error else difference(run)
 
 
 def marks(run: Attempt) -> Marks | None:

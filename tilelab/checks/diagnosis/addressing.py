@@ -1,6 +1,7 @@
 """Experiments on where tiles are loaded from and stored to."""
 
 import itertools
+from collections import defaultdict
 from dataclasses import replace
 
 from tilelab import units
@@ -47,14 +48,22 @@ def offset_as_index(evidence: Evidence) -> Finding | None:
 
 
 def index_as_offset(evidence: Evidence) -> Finding | None:
-    by_offset = [a for a in evidence.run.seen.accesses if a.call in ("view", "assemble")]
-    for accesses in dict.fromkeys([*((access,) for access in by_offset), tuple(by_offset)]):
-        if accesses and evidence.cured_by(Patch(multiplied=frozenset(accesses))):
+    """Tried at one access, along one of the check's axes, and everywhere."""
+    run = evidence.run
+    suspects: dict[object, list[tuple[Access, int]]] = defaultdict(list)
+    for access, tile in run.seen.accesses.items():
+        labels = run.task.axes.get(run.name_of(run.seen.arrays[access]) or "", [])
+        for axis in range(len(tile)) if access.call in ("view", "assemble") else ():
+            for key in (access, (access, axis), *labels[axis : axis + 1], None):
+                suspects[key].append((access, axis))
+    for places in dict.fromkeys(map(tuple, suspects.values())):
+        if evidence.cured_by(Patch(multiplied=frozenset(places))):
+            access = places[0][0]
             return Finding(
                 "index-as-offset",
-                f"tl.{accesses[0].call} is given a tile index into {accesses[0].array} where it "
-                "takes element offsets. Multiply the index by the tile's shape.",
-                accesses[0].line,
+                f"tl.{access.call} is given a tile index into {access.array} where it takes an "
+                "element offset. Multiply the index by the tile's side.",
+                access.line,
             )
     return None
 
@@ -112,12 +121,18 @@ def missing_transpose(evidence: Evidence) -> Finding | None:
     for access, swapped in itertools.product(_two_dimensional(square), (False, True)):
         patch = Patch(transposed=access, swapped=access if swapped else None)
         if Evidence(square, square).cured_by(patch):
+            ops = square.again(patch).ops
+            reduction = next((op for op in ops if op.name in ("sum", "max", "min")), None)
+            if reduction and access.reads and not swapped and all(op.name != "dot" for op in ops):
+                advice = "axis=0 runs down a tile's columns, and axis=1 along its rows."
+                text = f"The {reduction.name} is taken along the wrong axis of the tile: {advice}"
+                return Finding("wrong-axis", text, reduction.line)
             way = "loaded from" if access.reads else "stored to"
             index = ", and its two indices and sides exchanged" if swapped else ""
             return Finding(
                 "missing-transpose",
-                f"The tile {way} {access.array} is the wrong way round: it needs a transpose "
-                f"(.T){index}. With that, and square tiles, the result is right.",
+                f"The tile {way} {access.array} is the wrong way round. On square tiles the "
+                f"result is right with it transposed (by .T, which .reshape is not){index}.",
                 access.line,
             )
     return None

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from tilelab import dtypes, units
-from tilelab.checks.attempt import Attempt
+from tilelab import dtypes
 from tilelab.checks.diagnosis.evidence import Evidence, sound
 from tilelab.checks.patches import Patch
 from tilelab.checks.verdict import Finding
 from tilelab.dtypes import DType
-from tilelab.trace.ops import Op, Shape
+from tilelab.trace.ops import Shape
 
 NEUTRAL = (-np.inf, np.inf, 0, 1)  # these change no maximum, minimum, sum or product
 MOST_OPERATIONS = 5  # suspects that are tried, alone and in pairs
@@ -23,17 +22,25 @@ def _spelt(value: float, dtype: DType) -> str:
     return str(value).replace("inf", "np.inf")
 
 
-def _ops(run: Attempt) -> list[Op]:
-    return [op for launch in run.trace.launches for group in launch.groups for op in group.ops]
+def accumulator_twice(evidence: Evidence) -> Finding | None:
+    for line in evidence.run.seen.added_twice:
+        if evidence.cured_by(Patch(added_once=line)):
+            return Finding(
+                "accumulator-twice",
+                "tl.dot(x, y, acc) already includes acc, and acc is then added to it again. "
+                "Without that addition the result is right.",
+                line,
+            )
+    return None
 
 
 def wrong_start(evidence: Evidence) -> Finding | None:
     run = evidence.run
-    constants = {op.line: op for op in _ops(run) if op.name in ("zeros", "full")}
+    constants = {op.line: op for op in run.ops if op.name in ("zeros", "full")}
     for op, value in itertools.product(constants.values() if run.task.reduced else (), NEUTRAL):
         padded = dict.fromkeys((access for access in run.seen.accesses if access.reads), value)
         for fills in ({}, padded):
-            if evidence.cured_by(Patch(starts={op.line: value}, fills=fills)):
+            if evidence.always_cured_by(Patch(starts={op.line: value}, fills=fills)):
                 text = _spelt(value, op.dtype)
                 return Finding(
                     "wrong-start",
@@ -55,7 +62,7 @@ def wrong_fill(evidence: Evidence) -> Finding | None:
     ]
     for accesses in dict.fromkeys([*((access,) for access in ragged), tuple(ragged)]):
         for fill in NEUTRAL:
-            if accesses and evidence.cured_by(Patch(fills=dict.fromkeys(accesses, fill))):
+            if accesses and evidence.always_cured_by(Patch(fills=dict.fromkeys(accesses, fill))):
                 arrays = " and ".join(dict.fromkeys(access.array for access in accesses))
                 text = _spelt(fill, run.seen.arrays[accesses[0]].dtype)
                 return Finding(
@@ -97,24 +104,28 @@ def _exact(rng: np.random.Generator, shape: Shape) -> Any:
 def narrow_accumulator(evidence: Evidence) -> Finding | None:
     """Rounding, and not logic: the error is small, and vanishes on inputs that never round."""
     run = evidence.run
-    sums = [
-        op
-        for op in _ops(run)
-        if op.name in ("dot", "add", "atomic_add", "astype") and dtypes.epsilon(op.dtype) > 1e-4
-    ]
-    if not sums or not run.task.reduced:
-        return None
     name = next(iter(run.wrong))
+    wanted = dtypes.accumulator(run.task.dtype_of(name))
+    rounding = [
+        op
+        for op in run.ops
+        if op.name in ("dot", "add", "atomic_add", "astype")
+        and dtypes.epsilon(op.dtype) > dtypes.epsilon(wanted) > 0
+    ]
+    if not rounding:
+        return None
+    op = max(rounding, key=lambda op: (op.name != "astype", rounding.count(op)))
     expected = run.trial.expected[name]
     error = np.max(abs(run.arrays[name].astype(float) - expected)) / np.max(abs(expected))
     exact = run.task.trial(run.trial.case, _exact, run.trial.seed)
-    if not (error < 64 * dtypes.epsilon(sums[0].dtype) and sound(run.again(trial=exact))):
+    if not (error < 64 * dtypes.epsilon(op.dtype) and sound(run.again(trial=exact))):
         return None
-    op = max(sums, key=lambda op: (op.name != "astype", sums.count(op)))
+    cause, what = "narrow-accumulator", f"The sum is kept in {op.dtype} and rounded at every step"
+    if op.name == "astype":
+        cause, what = "narrow-conversion", f"A tile is converted to {op.dtype}"
     return Finding(
-        "narrow-accumulator",
-        f"This is rounding, not logic: on small whole numbers the result is right. The sum is kept "
-        f"in {op.dtype} and rounded at every step, which puts it off by up to "
-        f"{units.percent(float(f'{error:.1g}'))} of the largest value. Keep it in float32.",
+        cause,
+        f"This is rounding, not logic: on small whole numbers the result is right. {what}, which "
+        f"puts the result off by up to {error:.0e} of its largest value. Keep it in {wanted}.",
         op.line,
     )

@@ -49,7 +49,11 @@ def touches(
                 if (key := name or array.layout) not in tallies:
                     times = np.zeros(run.arrays[name].shape if name else array.shape, np.int64)
                     tallies[key] = Tally(
-                        name or array.name, times, op.dtype.itemsize, op.line, op.shape
+                        name or f"the scratch array {array.name}",
+                        times,
+                        op.dtype.itemsize,
+                        op.line,
+                        op.shape,
                     )
                 times = tallies[key].times
                 view = _same_view(times, run.arrays[name], array) if name else times
@@ -94,6 +98,8 @@ def never_written(evidence: Evidence) -> Finding | None:
         if name not in stores:
             empty = next((one for one in run.trace.launches if not one.programs), None)
             why = f": the grid {empty.grid} has no programs" if empty else ""
+            if not empty and stores and stores.keys().isdisjoint(run.arrays):
+                why = ": the kernel wrote to a new array, and not to the one that was passed in"
             return Finding(
                 "never-written",
                 f"{name} was never written{why}.",
@@ -104,7 +110,9 @@ def never_written(evidence: Evidence) -> Finding | None:
             region, axis = described(name, missed)
             short = None if axis is None else _short_grid(run, name, axis)
             if short is None:
-                return Finding("never-written", f"{region} was never written.", stores[name].line)
+                twice = "".join(f" Instead, {hazard}." for hazard in run.trace.hazards[:1])
+                text = f"{region} was never written.{twice}"
+                return Finding("never-written", text, stores[name].line)
             why, line = short
             return Finding(
                 "short-grid", f"{region} was never written: {why}.", line or stores[name].line

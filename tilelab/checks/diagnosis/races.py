@@ -25,17 +25,24 @@ def _race(hazard: Hazard) -> Finding:
 
 
 def collision(evidence: Evidence) -> Finding | None:
-    hazards = evidence.run.trace.hazards
-    return _race(hazards[0]) if hazards else None
+    return order_dependence(evidence.run)
 
 
 def order_dependence(run: Attempt) -> Finding | None:
-    """For a run whose values came out right. Storing the same value twice does no harm."""
+    """A hazard, unless it is only programs storing the same value, which does no harm."""
     hazards = sorted(run.trace.hazards, key=lambda hazard: hazard.kind == "write-write")
     if not hazards:
         return None
-    both_ways = (run.again(Patch(order=order)).right for order in ("forwards", "backwards"))
-    return None if hazards[0].kind == "write-write" and all(both_ways) else _race(hazards[0])
+    if hazards[0].kind == "write-write":
+        both_ways = [run.again(Patch(order=order)) for order in ("forwards", "backwards")]
+        alike = all(
+            x.arrays[name].tobytes() == run.arrays[name].tobytes()
+            for x in both_ways
+            for name in run.task.outputs
+        )
+        if alike or all(x.right for x in (run, *both_ways)):
+            return None
+    return _race(hazards[0])
 
 
 def not_zeroed(evidence: Evidence) -> Finding | None:

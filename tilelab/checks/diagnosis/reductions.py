@@ -24,7 +24,7 @@ def live_ops(launch: Launch, group: Group) -> set[int]:
             and all(map(np.array_equal, group.starts[later], group.starts[at]))
             for later in stored.get(op.array, [])
         )
-        if (op.name in WRITES and not covered) or op.name == "scalar":
+        if (op.name in WRITES and not covered) or op.name in ("scalar", "fused"):
             live.add(at)
         if op.name == "store":
             stored.setdefault(op.array, []).append(at)
@@ -63,7 +63,8 @@ def lost_terms(evidence: Evidence) -> Finding | None:
 def _matters(run: Attempt, name: str, mask: Array) -> bool:
     """Whether the right answer changes when these elements of an input do."""
     inputs = run.trial.inputs
-    for shift in (5, -5):
+    far = 5 * (1 + abs(inputs[name].astype(float)).max())
+    for shift in (far, -far):
         changed = {
             **inputs,
             name: np.where(mask, inputs[name].astype(float) + shift, inputs[name].astype(float)),
@@ -103,7 +104,11 @@ def _thrown_away(run: Attempt, what: str) -> Finding:
         why = "each store in the loop replaces the one before"
     elif any((ops[at].name, ops[at].line) == (end.name, end.line) for at in live):
         why = "each time round the loop, a new value replaces the running one"
+        if end.name == "load":
+            why = "only the last is used. Is the line that uses them outside the loop?"
     else:
         cause = "unused-result"
-        why = "a tile is made and never used. Tiles never change, so a result has to be assigned"
-    return Finding(cause, f"{what}. Those values were loaded, but {why}.", line)
+        why = "the result of this line never reaches a store. Is it assigned, and then stored?"
+    return Finding(
+        cause, f"{what}. Those values were loaded, but {why}" + "." * (why[-1] != "?"), line
+    )
