@@ -99,13 +99,13 @@ def add_vectors(a, b, c, size):
 
 
 # %% tags=["check"]
-result = check(
+vectors_result = check(
     KernelCheck(
         "add_vectors",
         inputs={"a": "n", "b": "n"},
         outputs={"c": "n"},
         spec=lambda a, b: a + b,
-        cases=[dict(n=22, size=4), dict(n=50, size=16), dict(n=3, size=8)],
+        cases=[dict(n=22, size=4), dict(n=48, size=16), dict(n=3, size=8)],
         grid=lambda n, size: tl.cdiv(n, size),
         max_bytes_read=lambda n: 2 * n * 4,
         max_footprint=lambda size: 2 * size * 4,
@@ -128,8 +128,8 @@ result = check(
 # load, add and store.
 
 # %%
-if result.trace:
-    display(tl.explore.player(result.trace))
+if vectors_result.trace:
+    display(tl.explore.player(vectors_result.trace))
 
 # %% [markdown]
 # ## 2. Edges
@@ -232,6 +232,10 @@ result = check(
 # A kernel usually comes with a small **launcher**: a plain function that works out the grid, so
 # that its callers need not.
 #
+# The most that one program holds on chip at a time is its **footprint**. A tile counts from when it
+# is made until its last use, and a result can take over the space of an operand that is not needed
+# again.
+#
 # ### Exercise 3: `squared_error`
 #
 # Write a kernel for `c = (a - b) ** 2`, and the launcher `squared_error` for it. **Budget:** read
@@ -262,7 +266,11 @@ result = check(
         inputs={"a": "m n", "b": "m n"},
         outputs={"c": "m n"},
         spec=lambda a, b: (a - b) ** 2,
-        cases=[dict(m=20, n=36, tm=6, tn=8), dict(m=33, n=5, tm=8, tn=16)],
+        cases=[
+            dict(m=20, n=36, tm=6, tn=8),
+            dict(m=33, n=5, tm=8, tn=16),
+            dict(m=8, n=16, tm=4, tn=8),
+        ],
         max_bytes_read=lambda m, n: 2 * m * n * 4,
         max_footprint=lambda tm, tn: 2 * tm * tn * 4,
     )
@@ -278,14 +286,10 @@ if result.trace:
 # </details>
 # <details><summary>Hint 2</summary>
 #
-# Load each input into a variable once. A second `tl.load` of the same tile reads it from memory
-# again.
+# Subtract once, and keep the difference in a variable. A second `tl.load` reads memory again, and a
+# second subtraction keeps both inputs on chip for longer.
 #
 # </details>
-#
-# The most that one program holds on chip at a time is its **footprint**. A tile counts from when it
-# is made until its last use, and a result can take over the space of an operand that is not needed
-# again.
 #
 # **Predict.** `tl.add` is a ready-made tiled addition. It runs on two 60 × 100 arrays, once in 4 ×
 # 4 tiles and once in 32 × 64 tiles. How many times more bytes do the small tiles read than the
@@ -379,8 +383,8 @@ guess = 4  # SOLUTION
 with tl.record() as trace:
     tl.add(np.ones((20, 36), "float32"), np.ones(36, "float32"), tile=(6, 8))
 predict(guess, (trace.bytes_read - 20 * 36 * 4) / (36 * 4), "reads of each element")
-if guess is not None and result.passed:
-    ax = tl.plots.reads(result.trace)
+if guess is not None:
+    ax = tl.plots.reads(trace)  # tl.add calls the two inputs a and b
 
 # %% [markdown]
 # <details><summary>Explain: why more than once?</summary>
@@ -408,9 +412,9 @@ def row_sums(x, y, tm, tn):
     tl.store(y, (i,), total)
 
 
-y = np.zeros(5, "float32")
-row_sums[tl.cdiv(5, 2)](np.ones((5, 10), "float32"), y, 2, 4)
-print(y)
+sums = np.zeros(5, "float32")
+row_sums[tl.cdiv(5, 2)](np.ones((5, 10), "float32"), sums, 2, 4)
+print(sums)
 
 # %% [markdown]
 # ### Exercise 5: `row_maxima`
@@ -441,7 +445,12 @@ result = check(
         inputs={"x": "m n"},
         outputs={"y": "m"},
         spec=lambda x: x.max(axis=1),
-        cases=[dict(m=14, n=37, tm=4, tn=8), dict(m=3, n=50, tm=8, tn=16)],
+        data=lambda rng, shape: -1e9 * (1 + rng.random(shape)),  # far below zero
+        cases=[
+            dict(m=30, n=37, tm=8, tn=8),
+            dict(m=3, n=50, tm=8, tn=16),
+            dict(m=24, n=16, tm=4, tn=8),
+        ],
         grid=lambda m, tm: tl.cdiv(m, tm),
         max_bytes_read=lambda m, n: m * n * 4,
         max_footprint=lambda tm, tn: 2 * (tm * tn + tm) * 4,

@@ -112,7 +112,9 @@ def panel_matmul(a, b, c, tm, tn):
 
 # %% tags=["check"]
 def two_panels_each(m, n, k, tm, tn):
-    return (m * k * tl.cdiv(n, tn) + k * n * tl.cdiv(m, tm)) * 4
+    """The bytes that the ready-made matmul reads."""
+    moved = tl.estimate(tl.Gemm(m, n, k, "float32"), "toy", (tm, tn, k)).l2_bytes
+    return moved - m * n * 4
 
 
 result = check(
@@ -121,7 +123,7 @@ result = check(
         inputs={"a": "m k", "b": "k n"},
         outputs={"c": "m n"},
         spec=lambda a, b: a @ b,
-        cases=[dict(m=14, n=22, k=10, tm=4, tn=8), dict(m=25, n=7, k=13, tm=8, tn=3)],
+        cases=[dict(m=14, n=22, k=10, tm=4, tn=8), dict(m=8, n=6, k=31, tm=4, tn=3)],
         grid=one_per_tile,
         max_bytes_read=two_panels_each,
     )
@@ -196,12 +198,17 @@ def tiled_matmul(a, b, c, tm, tn, tk):
 
 # %% tags=["check"]
 def three_tiles(tm, tn, tk):
-    return (tm * tn + tm * tk + tk * tn) * 4
+    """The bytes that the ready-made matmul holds on chip."""
+    return tl.estimate(tl.Gemm(1, 1, 1, "float32"), "toy", (tm, tn, tk)).footprint
 
 
-CASES = [dict(m=14, n=22, k=20, tm=4, tn=8, tk=6), dict(m=25, n=7, k=33, tm=8, tn=3, tk=4)]
+CASES = [
+    dict(m=14, n=22, k=20, tm=4, tn=8, tk=6),
+    dict(m=25, n=7, k=33, tm=8, tn=3, tk=4),
+    dict(m=8, n=12, k=16, tm=4, tn=4, tk=8),
+]
 
-result = check(
+tiled_result = check(
     KernelCheck(
         "tiled_matmul",
         inputs={"a": "m k", "b": "k n"},
@@ -225,12 +232,13 @@ result = check(
 # </details>
 # <details><summary>Hint 2</summary>
 #
-# The loop has `tl.cdiv(a.shape[1], tk)` steps. At step `k`, you move *across* `a` and *down* `b`.
+# The loop has `tl.cdiv(a.shape[1], tk)` steps. From one `step` to the next, you move *across* `a`
+# and *down* `b`.
 #
 # </details>
 # <details><summary>Hint 3</summary>
 #
-# The two tiles are `(i, k)` of shape `(tm, tk)`, and `(k, j)` of shape `(tk, tn)`.
+# The two tiles are `(i, step)` of shape `(tm, tk)`, and `(step, j)` of shape `(tk, tn)`.
 #
 # </details>
 #
@@ -238,8 +246,8 @@ result = check(
 # stays level. Then switch to *reads*.
 
 # %%
-if result.trace:
-    display(tl.explore.player(result.trace))
+if tiled_result.trace:
+    display(tl.explore.player(tiled_result.trace))
 
 # %% [markdown]
 # ## 4. Real sizes
@@ -249,12 +257,12 @@ if result.trace:
 # nothing and only counts, so it takes arrays with no data, of any size.
 
 # %%
-if result.passed:
-    a, b = np.random.default_rng(0).random((2, 1000, 1000), dtype="float32")
-    c = np.zeros((1000, 1000), "float32")
+if tiled_result.passed:
+    x, y = np.random.default_rng(0).random((2, 1000, 1000), dtype="float32")
+    z = np.zeros((1000, 1000), "float32")
     with tl.record(executor="fast"):
-        tiled_matmul[16, 16](a, b, c, 64, 64, 64)
-    print("1000 × 1000 matches numpy:", np.allclose(c, a @ b))
+        tiled_matmul[16, 16](x, y, z, 64, 64, 64)
+    print("1000 × 1000 matches numpy:", np.allclose(z, x @ y))
 
 # %% [markdown]
 # **Predict.** For matrices of 8192 × 8192, how many times more bytes does one program per element
@@ -264,11 +272,11 @@ if result.passed:
 guess = 128  # SOLUTION
 
 big_a, big_b, big_c = (tl.placeholder((8192, 8192), "float32") for _ in range(3))
-with tl.record(executor="count") as naive:
+with tl.record(executor="count") as by_element:
     naive_matmul[8192, 8192](big_a, big_b, big_c)
-with tl.record(executor="count") as tiled:
+with tl.record(executor="count") as by_tile:
     tl.matmul(big_a, big_b, tile=(128, 128, 32))
-predict(guess, naive.bytes_read / tiled.bytes_read, "ratio of the bytes read")
+predict(guess, by_element.bytes_read / by_tile.bytes_read, "ratio of the bytes read")
 
 # %% [markdown]
 # The explorer counts **your** kernel again each time that you move a slider. Watch the top bar,
@@ -417,7 +425,7 @@ result = check(
         inputs={"a": "batch m k", "b": "k n"},
         outputs={"c": "batch m n"},
         spec=lambda a, b: a @ b,
-        cases=[dict(batch=3, **CASES[0]), dict(batch=2, **CASES[1])],
+        cases=[dict(batch=3, **CASES[0]), dict(batch=2, **CASES[1]), dict(batch=5, **CASES[2])],
         max_bytes_read=lambda batch, m, n, k, tm, tn: batch * two_panels_each(m, n, k, tm, tn),
         max_bytes_written=lambda batch, m, n: batch * m * n * 4,
         max_footprint=three_tiles,

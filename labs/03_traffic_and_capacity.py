@@ -214,7 +214,7 @@ def judge_tile(tile, m, n, k, capacity):
     trace = count(m, n, k, tile)
     if trace.footprint > capacity:
         return f"{tile} holds {trace.footprint:,} bytes, which does not fit"
-    fewest = {1536: 25_165_824, 24: 1_134_592, 200: 1_121_280}[m]
+    fewest = {1536: 25_165_824, 24: 1_146_880, 200: 1_121_280}[m]
     if trace.bytes_read > fewest:
         return f"{tile} reads {trace.bytes_read:,} bytes, and another tile reads {fewest:,}"
     return None
@@ -225,8 +225,8 @@ result = check(
         "best_tile",
         judge=judge_tile,
         cases={
-            "the matrices are large and square": dict(m=1536, n=1536, k=128, capacity=44_000),
-            "A has only a few rows": dict(m=24, n=2000, k=128, capacity=32_768),
+            "the matrices are large and square": dict(m=1536, n=1536, k=128, capacity=43_008),
+            "A has only a few rows": dict(m=24, n=2048, k=128, capacity=33_536),
             "the edges matter": dict(m=200, n=330, k=128, capacity=24_000),
         },
         points=2,
@@ -268,19 +268,14 @@ def elements_read(capacity):
 predict(guess, elements_read(4 * 16384) / elements_read(16384), "factor", within=0.1)
 
 # %% [markdown]
-# That is no failing of our kernel. With room for $S$ elements, *any* way of ordering the $mnk$
-# multiplications must read, for large matrices, at least about
-#
-# $$\frac{2mnk}{\sqrt{S}}$$
-#
-# elements (Smith, Lowery, Langou and van de Geijn, *A Tight I/O Lower Bound for Matrix
-# Multiplication*, arXiv:1702.02017). Once you have made your prediction, this cell draws the bound
-# beside the counts for square tiles.
+# Is that a failing of our kernel? There is a proven **lower bound** on what *any* ordering of the
+# multiplications must read. Once you have made your prediction, this cell draws it beside the
+# counts for square tiles.
 
 # %%
 if guess is not None:
     capacities = 2 ** np.arange(4, 19)
-    bound = 2 * side**3 / np.sqrt(capacities)
+    bound = 2 * side**3 / capacities**0.5
     figure, ax = plt.subplots(figsize=(6, 3.2), layout="constrained")
     ax.loglog(capacities, [elements_read(s) for s in capacities], "o", label="tiled (counted)")
     ax.loglog(capacities, bound, "k-", label="the lower bound")
@@ -289,7 +284,11 @@ if guess is not None:
     ax.legend()
 
 # %% [markdown]
-# <details><summary>Explain: why do the two meet?</summary>
+# <details><summary>Explain: what is the bound, and why do the two meet?</summary>
+#
+# With room for $S$ elements, a large matmul must read about $2mnk/\sqrt{S}$ of them or more (Smith,
+# Lowery, Langou and van de Geijn, *A Tight I/O Lower Bound for Matrix Multiplication*,
+# arXiv:1702.02017).
 #
 # With $t_k = 1$ nearly all the space goes to the accumulator, so $t \approx \sqrt{S}$, and the
 # tiled kernel reads $2mnk/t \approx 2mnk/\sqrt{S}$ elements. The short kernel that you wrote in lab
@@ -329,7 +328,7 @@ result = check(
         inputs={"a": "m k", "b": "k n"},
         outputs={"c": "m n"},
         spec=lambda a, b: a @ b,
-        cases=[dict(m=50, n=10, k=12, tm=4, workers=3), dict(m=71, n=9, k=5, tm=8, workers=4)],
+        cases=[dict(m=50, n=10, k=12, tm=4, workers=3), dict(m=72, n=9, k=5, tm=8, workers=4)],
         grid=lambda workers: workers,
         max_bytes_read=lambda m, n, k, workers: (m * k + workers * k * n) * 4,
         max_footprint=lambda n, k, tm: (k * n + tm * k + tm * n) * 4,
@@ -381,7 +380,7 @@ result = check(
         inputs={"a": "m k", "gate": "k n", "up": "k n"},
         outputs={"c": "m n"},
         spec=lambda a, gate, up: (a @ gate) * (a @ up),
-        cases=[dict(m=14, n=22, k=20, tm=4, tn=8, tk=6), dict(m=25, n=7, k=33, tm=8, tn=3, tk=4)],
+        cases=[dict(m=14, n=22, k=20, tm=4, tn=8, tk=6), dict(m=24, n=6, k=32, tm=8, tn=3, tk=4)],
         grid=lambda m, n, tm, tn: (tl.cdiv(m, tm), tl.cdiv(n, tn)),
         max_bytes_read=lambda m, n, k, tm, tn: (
             (m * tl.cdiv(n, tn) + 2 * n * tl.cdiv(m, tm)) * k * 4

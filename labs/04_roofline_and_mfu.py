@@ -168,8 +168,8 @@ predict(guess, speed_up, "speed-up (modelled)", within=0.05)
 # A step of training updates the weights `w` and their velocity `v` from the gradient `g`:
 #
 # ```python
-# v = 0.9 * v + g
-# w = w - rate * v    # with the new v
+# new_v = 0.9 * v + g
+# new_w = w - rate * new_v
 # ```
 #
 # As numpy would run it, that is four passes over memory. Write it as one kernel that updates `w`
@@ -321,7 +321,7 @@ result = check(
     )
 )
 if result.passed:
-    side = ridge_tile(toy.peak("float32"), toy.l2_bandwidth, 4)
+    side = int(ridge_tile(toy.peak("float32"), toy.l2_bandwidth, 4))
     points = {f"t = {t}": tl.estimate(gemm, toy, tile=(t, t, 8)) for t in (8, 16, 24, 96)}
     ax = tl.plots.roofline(tl.estimate(gemm, toy, tile=(side, side, 8)), points)
 
@@ -333,13 +333,14 @@ if result.passed:
 # </details>
 # <details><summary>Hint 2</summary>
 #
-# That intensity has to reach the ridge point. Round up.
+# That intensity has to reach the ridge point. Round up, with `np.ceil`.
 #
 # </details>
 #
-# Now a real chip. The circle is your intensity at L2, and the diamond your intensity at DRAM; each
-# has to stay under its own roof. Climb as high as you can. Then set M to 8, as when a language
-# model writes one word for each of eight users. Which tile saves it now?
+# Now a real chip, which keeps the operands of a product in *shared memory* and the accumulator in
+# *registers*. The circle is your intensity at L2, and the diamond your intensity at DRAM; each has
+# to stay under its own roof. Climb as high as you can. Then set M to 8, as when a language model
+# writes one word for each of eight users. Which tile saves it now?
 
 # %%
 tl.explore.matmul(tile=(32, 32, 32), machine="h100")
@@ -349,7 +350,8 @@ tl.explore.matmul(tile=(32, 32, 32), machine="h100")
 #
 # `B` has to come from DRAM at least once, and each of its 2-byte numbers is used for only 16 FLOPs.
 # That is an intensity of 8 against a ridge point near 300, and no tile can raise it. A skinny
-# matmul is memory bound, like an add.
+# matmul is memory bound, like an add. If the explorer still says *compute*, your tile is much
+# taller than 8 rows, and the chip is busy with padding: lower tile m.
 #
 # </details>
 #

@@ -16,8 +16,8 @@
 # - read a diagnosis, and follow it up in the player;
 # - recognise a race between programs, and tell rounding from a mistake in logic.
 #
-# For each patient: read it, predict, look at the diagnosis, and write a mended version. Copy the
-# patient's code as your starting point.
+# For each patient: read it, predict, and write a mended version, starting from a copy of its code.
+# If you cannot find the fault, check the copy as it is, and read the diagnosis.
 
 # %%
 import numpy as np
@@ -106,28 +106,18 @@ print("passes:", np.allclose(c, a @ b, atol=1e-4))
 # **Predict.** With the same tiles on 20 × 20 matrices, how many of the 400 elements of `c` come out
 # right?
 
-# %% tags=["check"]
-matmul_check = KernelCheck(
-    "mended_matmul",
-    inputs={"a": "m k", "b": "k n"},
-    outputs={"c": "m n"},
-    spec=lambda a, b: a @ b,
-    cases=[dict(m=14, n=42, k=20, tm=4, tn=8, tk=6), dict(m=25, n=7, k=33, tm=8, tn=3, tk=4)],
-)
-
 # %%
 guess = 0  # SOLUTION
 
 a, b, c = random(20, 20), random(20, 20), np.zeros((20, 20), "float32")
 sick_matmul(a, b, c, 8, 8, 8)
 predict(guess, int(np.isclose(c, a @ b, atol=1e-4).sum()), "elements that are right")
-if guess is not None:
-    show(matmul_check.run(sick_matmul), "the patient")
 
 # %% [markdown]
 # ### Exercise 1: `mended_matmul`
 #
-# Mend all three. A check names one fault at a time, so run it after each repair.
+# Mend all three, and make sure that your launcher launches the *mended* kernel. A check names one
+# fault at a time, so run it after each repair.
 
 
 # %%
@@ -150,7 +140,15 @@ def mended_matmul(a, b, c, tm, tn, tk):
 
 
 # %% tags=["check"]
-result = check(matmul_check)
+result = check(
+    KernelCheck(
+        "mended_matmul",
+        inputs={"a": "m k", "b": "k n"},
+        outputs={"c": "m n"},
+        spec=lambda a, b: a @ b,
+        cases=[dict(m=14, n=42, k=20, tm=4, tn=8, tk=6), dict(m=24, n=6, k=32, tm=8, tn=3, tk=4)],
+    )
+)
 
 # %% [markdown]
 # <details><summary>Hint 1</summary>
@@ -188,25 +186,12 @@ print("passes:", np.allclose(y, np.exp(x) / np.exp(x).sum(axis=1, keepdims=True)
 # **Predict.** It runs on rows of 12 zeros, with `tn = 16`. What does each row of the result add up
 # to?
 
-# %% tags=["check"]
-softmax_check = KernelCheck(
-    "mended_softmax",
-    inputs={"x": "m n"},
-    outputs={"y": "m n"},
-    spec=lambda x: np.exp(x) / np.exp(x).sum(axis=1, keepdims=True),
-    cases=[dict(m=14, n=27, tm=4, tn=32), dict(m=21, n=10, tm=8, tn=16)],
-    grid=lambda m, tm: tl.cdiv(m, tm),
-    max_bytes_read=lambda m, n: m * n * 4,
-)
-
 # %%
 guess = 0.75  # SOLUTION
 
 y = np.zeros((8, 12), "float32")
 sick_softmax[1](np.zeros((8, 12), "float32"), y, 8, 16)
 predict(guess, y[0].sum(), "the sum of a row", within=0.01)
-if guess is not None:
-    show(softmax_check.run(sick_softmax), "the patient")
 
 # %% [markdown]
 # ### Exercise 2: `mended_softmax`
@@ -226,7 +211,18 @@ def mended_softmax(x, y, tm, tn):
 
 
 # %% tags=["check"]
-result = check(softmax_check)
+result = check(
+    KernelCheck(
+        "mended_softmax",
+        inputs={"x": "m n"},
+        outputs={"y": "m n"},
+        spec=lambda x: np.exp(x) / np.exp(x).sum(axis=1, keepdims=True),
+        data=lambda rng, shape: rng.standard_normal(shape) - 50,
+        cases=[dict(m=14, n=27, tm=4, tn=32), dict(m=21, n=10, tm=8, tn=16)],
+        grid=lambda m, tm: tl.cdiv(m, tm),
+        max_bytes_read=lambda m, n: m * n * 4,
+    )
+)
 
 # %% [markdown]
 # <details><summary>Hint 1</summary>
@@ -265,25 +261,12 @@ print("passes:", np.allclose(c, np.maximum(a @ b + bias, 0), atol=1e-4))
 # **Predict.** `a` and `b` are all zeros, `bias` is all ones, `k = 20` and `tk = 8`. What is each
 # element of `c`?
 
-# %% tags=["check"]
-layer_check = KernelCheck(
-    "mended_layer",
-    inputs={"a": "m k", "b": "k n", "bias": "n"},
-    outputs={"c": "m n"},
-    spec=lambda a, b, bias: np.maximum(a @ b + bias, 0),
-    cases=[dict(m=14, n=22, k=20, tm=4, tn=8, tk=6), dict(m=25, n=7, k=33, tm=8, tn=3, tk=4)],
-    grid=lambda m, n, tm, tn: (tl.cdiv(m, tm), tl.cdiv(n, tn)),
-    max_footprint=lambda tm, tn, tk: (tm * tn + tm * tk + tk * tn + tn) * 4,
-)
-
 # %%
 guess = 3  # SOLUTION
 
 a, c = np.zeros((8, 20), "float32"), np.zeros((8, 8), "float32")
 sick_layer[1, 1](a, a.T, np.ones(8, "float32"), c, 8, 8, 8)
 predict(guess, c[0, 0], "an element of c")
-if guess is not None:
-    show(layer_check.run(sick_layer), "the patient")
 
 # %% [markdown]
 # ### Exercise 3: `mended_layer`
@@ -305,7 +288,17 @@ def mended_layer(a, b, bias, c, tm, tn, tk):
 
 
 # %% tags=["check"]
-result = check(layer_check)
+result = check(
+    KernelCheck(
+        "mended_layer",
+        inputs={"a": "m k", "b": "k n", "bias": "n"},
+        outputs={"c": "m n"},
+        spec=lambda a, b, bias: np.maximum(a @ b + bias, 0),
+        cases=[dict(m=14, n=22, k=20, tm=4, tn=8, tk=6), dict(m=24, n=6, k=32, tm=8, tn=3, tk=4)],
+        grid=lambda m, n, tm, tn: (tl.cdiv(m, tm), tl.cdiv(n, tn)),
+        max_footprint=lambda tm, tn, tk: (tm * tn + tm * tk + tk * tn + tn) * 4,
+    )
+)
 
 # %% [markdown]
 # <details><summary>Hint 1</summary>
@@ -348,16 +341,6 @@ print("passes:", np.allclose(y, x.sum(axis=0), atol=1e-4))
 #
 # **Predict.** `x` is 32 × 8 and all ones, `y` starts at zero, and the tiles are 8 × 8. On a chip,
 # all four programs load `y` before any of them has stored. What is `y[0]` afterwards?
-
-# %% tags=["check"]
-sums_check = KernelCheck(
-    "mended_column_sums",
-    inputs={"x": "m n"},
-    outputs={"y": "n"},
-    spec=lambda x: x.sum(axis=0),
-    cases=[dict(m=30, n=21, tm=8, tn=6), dict(m=13, n=5, tm=4, tn=8)],
-    max_footprint=lambda tm, tn: 2 * (tm * tn + tn) * 4,
-)
 
 # %%
 guess = 8  # SOLUTION
@@ -405,7 +388,16 @@ def mended_column_sums(x, y, tm, tn):
 
 
 # %% tags=["check"]
-result = check(sums_check)
+result = check(
+    KernelCheck(
+        "mended_column_sums",
+        inputs={"x": "m n"},
+        outputs={"y": "n"},
+        spec=lambda x: x.sum(axis=0),
+        cases=[dict(m=30, n=21, tm=8, tn=6), dict(m=12, n=8, tm=4, tn=8)],
+        max_footprint=lambda tm, tn: 2 * (tm * tn + tn) * 4,
+    )
+)
 if result.trace:
     display(tl.explore.player(result.trace))
 
@@ -445,33 +437,19 @@ print("passes:", np.allclose(c, a @ b, atol=0.02))
 # **Predict.** It multiplies a row of 3,000 ones by a column of 3,000 ones, with `tk = 1`. What does
 # it give?
 
-# %% tags=["check"]
-half_check = KernelCheck(
-    "mended_half_matmul",
-    inputs={"a": "m k", "b": "k n"},
-    outputs={"c": "m n"},
-    spec=lambda a, b: a @ b,
-    dtype="float16",
-    cases=[dict(m=13, n=10, k=702, tm=8, tn=6, tk=4), dict(m=5, n=9, k=21, tm=4, tn=8, tk=8)],
-    grid=lambda m, n, tm, tn: (tl.cdiv(m, tm), tl.cdiv(n, tn)),
-    max_footprint=lambda tm, tn, tk: (tm * tn + tm * tk + tk * tn) * 4,
-)
-
-# %% tags=["nbval-ignore-output"]
+# %%
 guess = 2048  # SOLUTION
 
 ones, c = np.ones((1, 3000), "float16"), np.zeros((1, 1), "float16")
 sick_half_matmul[1, 1](ones, ones.T, c, 1, 1, 1)
 predict(guess, c[0, 0], "the sum")
-if guess is not None:
-    show(half_check.run(sick_half_matmul), "the patient")
 
 # %% [markdown]
 # <details><summary>Explain: how can you tell rounding from a bug?</summary>
 #
 # Try inputs on which nothing rounds, such as a few small whole numbers. A mistake in logic stays,
-# and an error from rounding vanishes. That is the experiment that the check made. Here the sum
-# stuck because 2,048 + 1 rounds back to 2,048.
+# and an error from rounding vanishes. The check makes that experiment. Here the sum stuck because
+# 2,048 + 1 rounds back to 2,048.
 #
 # </details>
 #
@@ -494,7 +472,18 @@ def mended_half_matmul(a, b, c, tm, tn, tk):
 
 
 # %% tags=["check"]
-result = check(half_check)
+result = check(
+    KernelCheck(
+        "mended_half_matmul",
+        inputs={"a": "m k", "b": "k n"},
+        outputs={"c": "m n"},
+        spec=lambda a, b: a @ b,
+        dtype="float16",
+        cases=[dict(m=13, n=10, k=702, tm=8, tn=6, tk=4), dict(m=5, n=9, k=21, tm=4, tn=8, tk=8)],
+        grid=lambda m, n, tm, tn: (tl.cdiv(m, tm), tl.cdiv(n, tn)),
+        max_footprint=lambda tm, tn, tk: (tm * tn + tm * tk + tk * tn) * 4,
+    )
+)
 
 # %% [markdown]
 # <details><summary>Hint 1</summary>

@@ -58,9 +58,9 @@ def check(exercise: KernelCheck | FunctionCheck) -> Verdict:
     return verdict
 
 
-def show(verdict: Verdict, name: str | None = None) -> None:
+def show(verdict: Verdict) -> None:
     """Show a verdict, with its picture, without entering it in the lab's `summary`."""
-    _show(verdict.status, f"{name or verdict.name}: {verdict.status}", verdict.details())
+    _show(verdict.status, f"{verdict.name}: {verdict.status}", verdict.details())
     if verdict.marks and get_ipython() is not None:
         figure, canvas = style.offscreen(marking.figure_size(verdict.marks))
         figure.set_layout_engine("constrained")

@@ -49,6 +49,8 @@ SLIPS = {
             ),
         ],
         "row_maxima": [
+            ("axis=1", "axis=0", "wrong-axis: The max is taken along the wrong axis"),
+            ("-np.inf", "-100", "wrong-start: and load with fill=-np.inf"),
             (", fill=-np.inf", "", "wrong-fill: fill=-np.inf"),
             (
                 "tl.maximum(best, tile.max(axis=1))",
@@ -64,6 +66,7 @@ SLIPS = {
     },
     "02": {
         "panel_matmul": [
+            ("a.shape[1]", "a.shape[0]", "dropped-tail: missed k"),
             ("(0, j)", "(j, 0)", "swapped-indices: into b"),
             ("(i, 0)", "(i * tm, 0)", "offset-as-index: into a"),
         ],
@@ -75,6 +78,8 @@ SLIPS = {
                 "range(0, a.shape[1], tk)",
                 "offset-as-index: into a",
             ),
+            ("acc = tl.dot", "acc += tl.dot", "accumulator-twice: already includes acc"),
+            (K_LOOP[0], "a.shape[1] // tk + 1", "error: is outside a"),
             (STORE, INDENTED_STORE, "over-budget: c is written 4 times"),
         ],
         "matmul_bt": [
@@ -108,6 +113,8 @@ SLIPS = {
             (" + tm * tn * 4", "", "wrong-result: returned 8192, and should have returned 12288"),
         ],
         "best_tile": [
+            ("257", "256", "wrong-result: wrong when A has only a few rows"),
+            ("<= capacity", "< capacity", "wrong-result: another tile reads"),
             ("for tn in sides", "for tn in [tm]", "wrong-result: wrong when A has only a few rows"),
             ("matmul_footprint(*tile, 4)", "tile[0] * tile[1] * 4", "wrong-result: does not fit"),
         ],
@@ -183,7 +190,7 @@ SLIPS = {
             ("tl.cdiv(n, tn)", "n // tn", "short-grid: of programs and needs"),
         ],
         "mended_softmax": [
-            ("-np.inf", "-1", "wrong-fill: fill=-np.inf"),
+            ("-np.inf", "-20", "wrong-fill: fill=-np.inf"),
             ("-np.inf", "np.inf", "wrong-fill: fill=-np.inf"),
         ],
         "mended_layer": [
@@ -195,6 +202,7 @@ SLIPS = {
             ),
         ],
         "mended_column_sums": [
+            ("y[:] = 0", "y = np.zeros(n)", "never-written: wrote to a new array"),
             ("    y[:] = 0\n", "", "not-zeroed: y[...] = 0"),
             ("tl.atomic_add", "tl.store", "split-k-stores: overwrite each other"),
             (

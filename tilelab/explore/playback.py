@@ -20,7 +20,6 @@ from tilelab.trace.ops import READS, WRITES, Op
 from tilelab.trace.summary import Trace
 
 SIZE = (4.6, 4.0)
-MOST_EVENTS = 2_000_000  # in one launch
 VIEWS = ("tiles", "reads")
 LABELS = {"description_width": "initial"}
 
@@ -149,6 +148,8 @@ class Player(LivePicture):
 
     def _action(self, op: Op, event: int) -> str:
         tile = f"a tile of {units.dims(op.shape)}"
+        if op.name == "fused":
+            return "starts a product, which it will build up inside the accumulator"
         if op.array < 0:
             cost = f", in {op.flops:,} FLOPs" if op.flops else ""
             return f"makes {tile} with {op.name}{cost}" if op.name != "reshape" else f"holds {tile}"
@@ -174,11 +175,6 @@ def player(trace: Trace, machine: MachineLike | None = None, *, view: str = "til
     events = [count_events(launch) for launch in trace.launches]
     if not any(events):
         raise TileError("there is nothing to play: no program in this trace used a tile")
-    if max(events) > MOST_EVENTS:
-        raise TileError(
-            f"the player takes up to {MOST_EVENTS:,} events in a launch, and this has "
-            f"{max(events):,}. Record a smaller problem, or larger tiles."
-        )
     if view not in VIEWS:
         raise unknown("view", view, VIEWS)
     return Player(trace, load_machine(machine or trace.machine or "toy"), view)

@@ -76,7 +76,7 @@ class TilesPanel(Panel):
             notes = [f"tiles of {', '.join(dict.fromkeys(shapes.values())) or 'nothing'}"]
         notes.append(f"program {cut.program[0] if len(cut.program) == 1 else cut.program}")
         if (skip := max((skip for _, skip in rulings), default=1)) > 1:
-            notes.append(f"lines up to {skip} apart")
+            notes.append(f"≤ {skip} tiles per line")
         self.note.set_text(("\n" if cut.product else "; ").join(notes))
 
     def _margins(self, place: Place, tiling: Tiling) -> tuple[Array, Array]:

@@ -77,8 +77,8 @@ class RooflinePanel(Panel):
         (self.earlier,) = ax.plot(
             [], [], "o", color=style.MUTED, ms=3.5, alpha=0.6, label="earlier"
         )
-        (self.dram,) = ax.plot([], [], "D", color=style.ACCENT, mec=style.INK, ms=6)
-        (self.l2,) = ax.plot([], [], "o", color=style.READ, mec=style.INK, ms=8)
+        (self.dram,) = ax.plot([], [], "D", color=style.ACCENT, mec=style.INK, ms=9)
+        (self.l2,) = ax.plot([], [], "o", color=style.READ, mec=style.INK, ms=7)
         self.moving += [self.earlier, self.dram, self.l2]
         self.mfu = self.text(0.98, 0.03, transform=ax.transAxes, ha="right", va="bottom")
 
