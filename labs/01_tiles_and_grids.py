@@ -208,6 +208,7 @@ result = check(
             "tiles overhang on both sides": dict(m=17, n=33, tm=16, tn=8),
             "the tile is larger than the array": dict(m=3, n=5, tm=8, tn=8),
         },
+        draw=lambda rng: {name: rng.integers(2, 40) for name in ("m", "n", "tm", "tn")},
     )
 )
 

@@ -30,7 +30,7 @@ from tilelab.lab import FunctionCheck, KernelCheck, check, predict, summary
 # use it too.
 
 
-# %% tags=["check"]
+# %%
 def count(m, n, k, tile, dtype="float32"):
     with tl.record(executor="count") as trace:
         tl.matmul(tl.placeholder((m, k), dtype), tl.placeholder((k, n), dtype), tile=tile)
@@ -101,6 +101,10 @@ result = check(
             "tiles overhang the edges": dict(m=70, n=45, k=33, tm=16, tn=8, itemsize=4),
             "one tile covers everything": dict(m=10, n=20, k=30, tm=64, tn=64, itemsize=2),
         },
+        draw=lambda rng: dict(
+            {name: rng.integers(2, 99) for name in ("m", "n", "k", "tm", "tn")},
+            itemsize=rng.choice([1, 2, 4]),
+        ),
     )
 )
 
@@ -147,6 +151,10 @@ result = check(
             "the inputs are float16": dict(tm=128, tn=128, tk=32, itemsize=2),
             "the inputs are int8": dict(tm=48, tn=96, tk=64, itemsize=1),
         },
+        draw=lambda rng: dict(
+            {name: 8 * rng.integers(4, 17) for name in ("tm", "tn", "tk")},
+            itemsize=rng.choice([1, 2, 4]),
+        ),
     )
 )
 
@@ -214,7 +222,11 @@ def judge_tile(tile, m, n, k, capacity):
     trace = count(m, n, k, tile)
     if trace.footprint > capacity:
         return f"{tile} holds {trace.footprint:,} bytes, which does not fit"
-    fewest = {1536: 25_165_824, 24: 1_146_880, 200: 1_121_280}[m]
+    fewest = {1536: 25_165_824, 24: 1_146_880, 200: 1_121_280}.get(m)
+    if fewest is None:  # a drawn case, which is small enough to trace every rival
+        shapes = ((8 * i + 8, 8 * j + 8, 8) for i, j in np.ndindex(tl.cdiv(m, 8), tl.cdiv(n, 8)))
+        rivals = (count(m, n, k, shape) for shape in shapes)
+        fewest = min(rival.bytes_read for rival in rivals if rival.footprint <= capacity)
     if trace.bytes_read > fewest:
         return f"{tile} reads {trace.bytes_read:,} bytes, and another tile reads {fewest:,}"
     return None
@@ -229,6 +241,10 @@ result = check(
             "A has only a few rows": dict(m=24, n=2048, k=128, capacity=33_536),
             "the edges matter": dict(m=200, n=330, k=128, capacity=24_000),
         },
+        draw=lambda rng: dict(
+            m=rng.integers(25, 57), n=rng.integers(9, 41), k=8, capacity=rng.integers(1500, 7000)
+        ),
+        draws=8,
         points=2,
     )
 )

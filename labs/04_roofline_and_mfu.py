@@ -103,6 +103,9 @@ result = check(
             ),
             "the chip is a large one": dict(flops=3e14, nbytes=1e12, peak=1e15, bandwidth=3e12),
         },
+        draw=lambda rng: {
+            name: 10 ** rng.uniform(9, 13) for name in ("flops", "nbytes", "peak", "bandwidth")
+        },
     )
 )
 
@@ -318,6 +321,11 @@ result = check(
             "it is toy's DRAM, in float16": dict(peak=400e9, bandwidth=10e9, itemsize=2),
             "it is an H100's L2, in float16": dict(peak=989e12, bandwidth=8820e9, itemsize=2),
         },
+        draw=lambda rng: dict(
+            peak=1e12 * rng.integers(20, 900) + 1e11,
+            bandwidth=1e12 * rng.integers(1, 10),
+            itemsize=rng.choice([1, 2, 4]),
+        ),
     )
 )
 if result.passed:
@@ -402,6 +410,12 @@ result = check(
             "the last wave is part empty": dict(m=96, n=192, tm=32, tn=64),
             "both happen": dict(m=129, n=130, tm=64, tn=48),
         },
+        draw=lambda rng: dict(
+            m=rng.integers(50, 300),
+            n=rng.integers(50, 300),
+            tm=8 * rng.integers(2, 9),
+            tn=8 * rng.integers(2, 9),
+        ),
     )
 )
 

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from base64 import b64encode
+from contextvars import ContextVar
 from html import escape
 from typing import Any
 
@@ -28,6 +28,11 @@ LOOKS = {
 verdicts: dict[str, Verdict] = {}
 """The latest verdict on each exercise checked by this Python process."""
 
+collecting: ContextVar[list[KernelCheck | FunctionCheck] | None] = ContextVar(
+    "checks", default=None
+)
+"""Where `check` only puts each exercise, while the grader reads a lab."""
+
 
 def _show(status: str, headline: str, details: list[str]) -> None:
     symbol, colour = LOOKS[status]
@@ -52,6 +57,9 @@ def check(exercise: KernelCheck | FunctionCheck) -> Verdict:
     ✓ half: passed
       Right on every case.
     """
+    if (declared := collecting.get()) is not None:
+        declared.append(exercise)
+        return exercise.run(None)
     verdict = exercise.run(sys._getframe(1).f_globals.get(exercise.name))
     verdicts[exercise.name] = verdict
     show(verdict)
@@ -62,13 +70,7 @@ def show(verdict: Verdict) -> None:
     """Show a verdict, with its picture, without entering it in the lab's `summary`."""
     _show(verdict.status, f"{verdict.name}: {verdict.status}", verdict.details())
     if verdict.marks and get_ipython() is not None:
-        figure, canvas = style.offscreen(marking.figure_size(verdict.marks))
-        figure.set_layout_engine("constrained")
-        marking.wrong_tiles(verdict, ax=figure.add_subplot())
-        canvas.draw()
-        png = b64encode(style.png(canvas.buffer_rgba())).decode()
-        picture = {"image/png": png, "text/plain": "<wrong tiles>"}
-        display(picture, raw=True)
+        display({"image/png": marking.as_png(verdict), "text/plain": "<wrong tiles>"}, raw=True)
 
 
 def predict(guess: Any, actual: Any, what: str, within: float = 0.0) -> None:

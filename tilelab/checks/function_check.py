@@ -1,6 +1,5 @@
 """Checking a plain function, such as a formula or a choice of tile."""
 
-import copy
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from fractions import Fraction
@@ -8,10 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from tilelab.checks.verdict import FAILED, PASSED, Verdict, crashed, not_attempted
+from tilelab.checks.execution import Failure, Runner
+from tilelab.checks.task import Case
+from tilelab.checks.verdict import FAILED, PASSED, Verdict, not_attempted
 from tilelab.errors import TileError, describe
 
 NUMBERS = (int, float, np.integer, np.floating)
+DRAWN = "the case is a new one, drawn at random"
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class FunctionCheck:
 
     Give either `spec(**case)`, which returns the right result, or, where several are right,
     `judge(result, **case)`, which returns what is wrong with the result or else None.
+    `draw(rng)` makes a new case, so that an answer cannot pass by remembering the listed ones.
 
     >>> check = FunctionCheck("tiles", spec=lambda n, size: len(range(0, n, size)), cases={
     ...     "the tile divides n": dict(n=8, size=4), "n is ragged": dict(n=9, size=4)})
@@ -31,9 +34,11 @@ class FunctionCheck:
 
     name: str
     _: KW_ONLY
-    cases: Mapping[str, Mapping[str, Any]]
+    cases: Mapping[str, Case]
     spec: Callable[..., Any] | None = None
     judge: Callable[..., str | None] | None = None
+    draw: Callable[[np.random.Generator], Case] | None = None
+    draws: int = 20
     tolerance: float = 1e-9  # relative, for a result that is not an integer
     points: float = 1
 
@@ -45,21 +50,58 @@ class FunctionCheck:
                 f"the check of {self.name} needs cases, as a dict from a description to arguments"
             )
 
-    def run(self, answer: Any) -> Verdict:
+    def run(self, answer: Any, seed: int = 0) -> Verdict:
+        """Call `answer` on the listed cases, and then on some that are drawn from `seed`."""
         if answer is None:
             return not_attempted(self.name, self.points)
+        code = getattr(answer, "__code__", None)
+        if (own := self.own_function) and code and own in (code.co_name, *code.co_names):
+            return self.borrowed()
+        runner = Runner.of(answer)
+        verdict = self._on(runner, self.cases)
+        rng = np.random.default_rng(seed)
+        for _ in range(self.draws):
+            if verdict.passed and self.draw:
+                verdict = self._on(runner, {DRAWN: self._like_the_listed(self.draw(rng))})
+        return verdict
+
+    def _like_the_listed(self, drawn: Case) -> Case:
+        """In the same order, and with Python's numbers in place of numpy's."""
+        listed = next(iter(self.cases.values()))
+        if set(drawn) != set(listed):
+            raise TileError(
+                f"the check of {self.name} draws {', '.join(drawn)}, "
+                f"and its cases have {', '.join(listed)}"
+            )
+        return {name: _plain(drawn[name]) for name in listed}
+
+    @property
+    def own_function(self) -> str | None:
+        """The name of the spec or the judge, if an answer in the notebook could call it."""
+        function: Any = self.spec or self.judge
+        in_the_lab = getattr(function, "__module__", None) == "__main__"
+        named = in_the_lab and function.__qualname__.isidentifier()
+        return function.__qualname__ if named else None
+
+    def borrowed(self) -> Verdict:
+        message = (
+            f"This uses {self.own_function}, which is part of the check. Work it out yourself."
+        )
+        return Verdict(self.name, FAILED, self.points, message, "uses-the-check")
+
+    def _on(self, runner: Runner, cases: Mapping[str, Case]) -> Verdict:
         results = {}
-        for label, case in self.cases.items():
-            try:
-                results[label] = answer(*copy.deepcopy(list(case.values())))
-            except NotImplementedError:
-                return not_attempted(self.name, self.points)
-            except (Exception, SystemExit) as error:
-                cause, message, line = crashed(error)
+        for label, case in cases.items():
+            results[label] = result = runner.call(list(case.values()))
+            if isinstance(result, Failure):
+                if result.is_a(NotImplementedError):
+                    return not_attempted(self.name, self.points)
+                cause, message, line = result.finding
                 return Verdict(self.name, FAILED, self.points, message, cause, line, _text(case))
-        expected = {label: self.spec(**case) for label, case in self.cases.items() if self.spec}
+        expected = {label: self.spec(**case) for label, case in cases.items() if self.spec}
         faults = {
-            label: self._fault(label, results[label], expected.get(label)) for label in results
+            label: self._fault(cases[label], results[label], expected.get(label))
+            for label in results
         }
         wrong = [label for label, fault in faults.items() if fault]
         if not wrong:
@@ -69,16 +111,16 @@ class FunctionCheck:
         message = f"It is {opening} when {wrong[0]}: {faults[wrong[0]]}."
         if factor := _common_factor(results, expected):
             message += f"\nIn every case it returned exactly {factor} times the right value."
-        shown = _text(self.cases[wrong[0]])
+        shown = _text(cases[wrong[0]])
         return Verdict(self.name, FAILED, self.points, message, "wrong-result", case=shown)
 
-    def _fault(self, label: str, result: Any, expected: Any) -> str | None:
+    def _fault(self, case: Case, result: Any, expected: Any) -> str | None:
         if result is None:
             return "it returned None, as a function with no return statement does"
         if self.judge:
             try:
-                return self.judge(result, **self.cases[label])
-            except (TileError, TypeError, ValueError) as error:
+                return self.judge(result, **case)
+            except Exception as error:  # a judge is written for results of the right kind
                 return f"it returned {_shown(result)}, which cannot be used: {error}"
         if _same(result, expected, self.tolerance):
             return None
@@ -110,10 +152,14 @@ def _common_factor(results: Mapping[str, Any], expected: Mapping[str, Any]) -> F
     return factor if same else None
 
 
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value
+
+
 def _shown(value: Any) -> str:
-    value = value.item() if isinstance(value, np.generic) else value
+    value = _plain(value)
     return f"{value:.6g}" if isinstance(value, float) else describe(value)
 
 
-def _text(case: Mapping[str, Any]) -> str:
+def _text(case: Case) -> str:
     return ", ".join(f"{name}={_shown(value)}" for name, value in case.items())

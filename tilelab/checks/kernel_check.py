@@ -4,11 +4,12 @@ from typing import Any
 
 from tilelab import units
 from tilelab.checks import budgets, honesty
-from tilelab.checks.attempt import Attempt, attempt
+from tilelab.checks.attempt import Attempt
 from tilelab.checks.diagnosis import diagnose, marks, races
+from tilelab.checks.execution import Runner, Stopped
 from tilelab.checks.sealed import OutsideLanguage
 from tilelab.checks.task import Task
-from tilelab.checks.verdict import FAILED, PASSED, Finding, Verdict, crashed, not_attempted
+from tilelab.checks.verdict import FAILED, PASSED, Finding, Marks, Verdict, not_attempted
 
 
 class KernelCheck(Task):
@@ -31,21 +32,19 @@ class KernelCheck(Task):
         """Step `answer` on every case, in shuffled program order, on inputs drawn from `seed`."""
         if answer is None:
             return not_attempted(self.name, self.points)
-        runs = []
+        runner, runs = Runner.of(answer), []
         for trial in self.trials(seed):
-            runs.append(run := attempt(self, answer, trial))
-            if isinstance(run.error, NotImplementedError):
+            runs.append(run := Attempt(self, runner, trial))
+            if run.error and run.error.is_a(NotImplementedError):
                 return not_attempted(self.name, self.points)
-            if isinstance(run.error, OutsideLanguage):
-                return self._failed(run, crashed(run.error)._replace(cause=honesty.OUTSIDE))
-            if (
-                finding := None
-                if run.error
-                else honesty.not_own_work(run) or honesty.changed_input(run)
+            if run.error and run.error.is_a(OutsideLanguage):
+                return self._failed(run, run.error.finding._replace(cause=honesty.OUTSIDE))
+            if not run.error and (
+                finding := honesty.not_own_work(run) or honesty.changed_input(run)
             ):
                 return self._failed(run, finding)
             if not run.right:
-                return self._failed(*diagnose(run), draw=True)
+                return self._diagnosed(run)
             if finding := races.order_dependence(run):
                 return self._failed(run, finding)
         for run in runs:  # only now, since "the values are right" has to hold for every case
@@ -53,7 +52,20 @@ class KernelCheck(Task):
                 return self._failed(run, finding)
         return self._passed(runs[0], len(runs))
 
-    def _failed(self, run: Attempt, finding: Finding, *, draw: bool = False) -> Verdict:
+    def _diagnosed(self, run: Attempt) -> Verdict:
+        """The answer has failed already, and nothing here can change that."""
+        run.runner.begin_diagnosis()
+        try:
+            small, finding = diagnose(run)
+            return self._failed(small, finding, marks(small))
+        except Stopped:
+            if run.error:
+                return self._failed(run, run.error.finding)
+            wrong = " and ".join(run.wrong)
+            message = f"{wrong} has wrong values. The search for the cause was cut short."
+            return self._failed(run, Finding("unknown", message), marks(run))
+
+    def _failed(self, run: Attempt, finding: Finding, marked: Marks | None = None) -> Verdict:
         return Verdict(
             self.name,
             FAILED,
@@ -63,7 +75,7 @@ class KernelCheck(Task):
             finding.line,
             case=str(run.trial),
             trace=run.trace if run.error is None and run.trace.launches else None,
-            marks=marks(run) if draw else None,
+            marks=marked,
         )
 
     def _passed(self, first: Attempt, runs: int) -> Verdict:

@@ -16,7 +16,7 @@ from tilelab.executors.progress import Progress
 from tilelab.executors.step import Step
 from tilelab.language.arrays import Handle
 from tilelab.language.program import Window, user_line
-from tilelab.trace.ops import Line, Shape
+from tilelab.trace.ops import ArrayInfo, Line, Shape
 
 
 class Access(NamedTuple):
@@ -63,11 +63,10 @@ class Observed:
     accesses: dict[Access, Shape] = field(default_factory=dict)  # with their tiles' shapes
     grid_axes: int = 0
     added_twice: set[Line] = field(default_factory=set)
-    arrays: dict[Access, Handle] = field(default_factory=dict)
+    arrays: dict[Access, ArrayInfo] = field(default_factory=dict)
     latest: tuple[Access, tuple[Any, ...], Shape] | None = None  # with its index and tile's shape
     # Operations that take a partial sum and something else, and how often one program ran each.
     on_partials: Counter[Operation] = field(default_factory=Counter)
-    put_off: dict[Any, Callable[[], None]] = field(default_factory=dict)
 
 
 def _number(value: float, dtype: DType) -> Array:
@@ -87,11 +86,12 @@ class Patched(Step):
         patch: Patch,
         seen: Observed,
         summed: Collection[int],  # the arrays that hold the terms of a sum
+        put_off: dict[Any, Callable[[], None]],  # what to do when the launch has ended
     ) -> None:
         if patch.order == "backwards":
             ids = tuple(extent - 1 - at for at, extent in zip(ids, call.grid, strict=True))
         super().__init__(call, ids, progress)
-        self.patch, self.seen, self.summed = patch, seen, summed
+        self.patch, self.seen, self.summed, self.put_off = patch, seen, summed, put_off
         seen.grid_axes = max(seen.grid_axes, len(ids))
         self.partial: list[bool] = []  # per op: whether it holds terms of the sum
         self.times: Counter[Operation] = Counter()
@@ -100,7 +100,7 @@ class Patched(Step):
     def address(self, array: Handle, index: Any, shape: Shape, call: str) -> Any:
         access = self.access = Access(call, array.name, user_line())
         if access not in self.seen.accesses:
-            self.seen.accesses[access], self.seen.arrays[access] = shape, array
+            self.seen.accesses[access], self.seen.arrays[access] = shape, array.info
         if access == self.patch.swapped:
             index = (*index[:-2], index[-1], index[-2])
         if self.patch.by_id and self.patch.by_id[0] == access:
@@ -129,7 +129,7 @@ class Patched(Step):
             self.ops[-1], add = self.ops[-1]._replace(name="atomic_add"), True
         super().write(array, window, data, add=add)
         if self.owed:
-            self.seen.put_off[array.index, window.start] = lambda: self._settle(array, window)
+            self.put_off[array.index, window.start] = lambda: self._settle(array, window)
 
     def _settle(self, array: Handle, window: Window) -> None:
         tile = Step.read(self, array, window, np.zeros((), array.dtype))

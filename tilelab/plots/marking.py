@@ -1,5 +1,7 @@
 """A failed check's output, with the wrong tiles marked."""
 
+from base64 import b64encode
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
@@ -24,6 +26,16 @@ def _flattened(mask: Array) -> Array:
 def figure_size(marks: Marks) -> tuple[float, float]:
     rows, columns = face(marks.wrong.shape)
     return 5.6, min(2.9, 0.9 + 3.6 * max(rows / columns, FLATTEST))
+
+
+def as_png(verdict: Verdict) -> str:
+    """`wrong_tiles` in base 64, as notebooks and web pages hold pictures."""
+    assert verdict.marks is not None
+    figure, canvas = style.offscreen(figure_size(verdict.marks))
+    figure.set_layout_engine("constrained")
+    wrong_tiles(verdict, ax=figure.add_subplot())
+    canvas.draw()
+    return b64encode(style.png(canvas.buffer_rgba())).decode()
 
 
 def wrong_tiles(verdict: Verdict, *, ax: Axes | None = None) -> Axes:

@@ -10,7 +10,7 @@ from tilelab.checks.diagnosis.differences import difference
 from tilelab.checks.diagnosis.evidence import Evidence
 from tilelab.checks.diagnosis.shrinking import shrink
 from tilelab.checks.patches import Patch
-from tilelab.checks.verdict import Finding, Marks, crashed
+from tilelab.checks.verdict import Finding, Marks
 from tilelab.trace.ops import WRITES
 
 ADDRESSING = (
@@ -42,7 +42,7 @@ def diagnose(original: Attempt) -> tuple[Attempt, Finding]:
     for suspect in ADDRESSING if run.error else VALUES:
         if finding := suspect(evidence):
             return run, finding
-    return run, crashed(run.error) if run.error else difference(run)
+    return run, run.error.finding if run.error else difference(run)
 
 
 def marks(run: Attempt) -> Marks | None:

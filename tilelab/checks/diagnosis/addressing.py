@@ -24,7 +24,7 @@ def offset_as_index(evidence: Evidence) -> Finding | None:
     """An offset used as a tile index always runs off the array. Repair each place where it does."""
     patch, run = Patch(order="forwards"), evidence.run
     first = None
-    while isinstance((run := run.again(patch)).error, OutsideArray) and run.seen.latest:
+    while (run := run.again(patch)).error and run.error.is_a(OutsideArray) and run.seen.latest:
         access, index, tile = run.seen.latest
         sides = zip(index, tile, run.seen.arrays[access].shape, strict=True)
         axes = [a for a, (at, side, n) in enumerate(sides) if at * side >= n and at % side == 0]

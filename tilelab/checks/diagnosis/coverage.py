@@ -39,8 +39,9 @@ def touches(
 ) -> list[Tally]:
     """Tally the ops called `names`, by the check's name for each array, or else the kernel's."""
     tallies: dict[object, Tally] = {}
-    for launch, call in zip(run.trace.launches, run.calls, strict=True):
-        owners = [run.name_of(handle) for handle in call.handles]
+    homes = {home.name: home for home in run.outcome.homes}
+    for launch in run.trace.launches:
+        owners = [run.name_of(array) for array in launch.arrays]
         for group in launch.groups:
             for at in sorted(only(launch, group)):
                 if (op := group.ops[at]).name not in names:
@@ -56,7 +57,7 @@ def touches(
                         op.shape,
                     )
                 times = tallies[key].times
-                view = _same_view(times, run.arrays[name], array) if name else times
+                view = _same_view(times, homes[name], array) if name else times
                 for start in zip(*map(group.column, group.starts[at]), strict=True):
                     view[tuple(slice(s, s + n) for s, n in zip(start, op.shape, strict=True))] += 1
                 if not array.shape:
@@ -64,10 +65,10 @@ def touches(
     return list(tallies.values())
 
 
-def _same_view(times: Array, whole: Array, part: ArrayInfo) -> Array:
+def _same_view(times: Array, whole: ArrayInfo, part: ArrayInfo) -> Array:
     """The view of `times` that corresponds to `part`, a view of `whole`."""
-    first = (part.address - whole.ctypes.data) // whole.itemsize
-    strides = [stride // whole.itemsize * times.itemsize for stride in part.strides]
+    first = (part.address - whole.address) // whole.dtype.itemsize
+    strides = [stride // whole.dtype.itemsize * times.itemsize for stride in part.strides]
     return as_strided(times.reshape(-1)[first:], part.shape, strides)
 
 
@@ -128,8 +129,9 @@ def launch_line(launch: Launch) -> Line | None:
 def _short_grid(run: Attempt, name: str, axis: int) -> tuple[str, Line | None] | None:
     """If programs store tile number `program_id(g)` along `axis`, and run out too soon, say so."""
     shape = run.arrays[name].shape
-    for launch, call in zip(run.trace.launches, run.calls, strict=True):
-        mine = [h.index for h in call.handles if run.name_of(h) == name and h.shape == shape]
+    for launch in run.trace.launches:
+        arrays = enumerate(launch.arrays)
+        mine = [at for at, array in arrays if run.name_of(array) == name and array.shape == shape]
         # On an axis of one program every id is 0, so try the likeliest grid axis first.
         for g, extent in sorted(enumerate(launch.grid), key=lambda pair: pair[0] != axis):
             side = _side_if_by_id(launch, mine, axis, g)

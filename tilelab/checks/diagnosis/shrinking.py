@@ -7,8 +7,8 @@ def tile_sides(run: Attempt) -> dict[str, int]:
     """The tile side used along each of the check's axes, where the kernel's accesses show one."""
     sides: dict[str, int] = {}
     for access, shape in run.seen.accesses.items():
-        name = run.name_of(handle := run.seen.arrays[access])
-        if name and handle.shape == run.arrays[name].shape:
+        name = run.name_of(array := run.seen.arrays[access])
+        if name and array.shape == run.arrays[name].shape:
             for axis, side in zip(run.task.axes[name], shape, strict=True):
                 sides.setdefault(axis, side)
     return sides
@@ -24,7 +24,11 @@ def shrink(run: Attempt) -> Attempt:
         edge = (size - 1) % side + 1
         for smaller in range(side + edge, min(size, 3 * side + edge), side):
             trying = run.on({**run.trial.case, axis: smaller})
-            if not trying.right and type(trying.error) is type(run.error):
+            if not trying.right and _kind(trying) == _kind(run):
                 run = trying
                 break
     return run
+
+
+def _kind(run: Attempt) -> str | None:
+    return run.error.kind if run.error else None

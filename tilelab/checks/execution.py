@@ -1,0 +1,175 @@
+"""Running an answer, with no idea of what is right.
+
+A `Job` and its `Outcome` are plain data. So the answer can live in another process, which is
+given inputs and never the specification or the expected values.
+"""
+
+import contextlib
+import copy
+import io
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tilelab.checks.patches import Observed, Patch, Patched
+from tilelab.checks.sealed import OutsideLanguage, Sealed
+from tilelab.checks.tape import Tape
+from tilelab.checks.verdict import Finding, crashed
+from tilelab.dtypes import Array
+from tilelab.errors import TileError
+from tilelab.executors import step
+from tilelab.executors.call import Call
+from tilelab.executors.kernel import Kernel
+from tilelab.executors.recording import Recording, opened, recordings
+from tilelab.kernels.elementwise import elementwise_tiles
+from tilelab.kernels.matmul import matmul_tiles
+from tilelab.language.memory import OutsideArray
+from tilelab.trace.launch import Launch
+from tilelab.trace.ops import ArrayInfo
+from tilelab.trace.summary import Trace
+
+READY_MADE = (matmul_tiles.function, elementwise_tiles.function)
+LONGEST_ITERATOR = 10**6
+
+
+class Failure(NamedTuple):
+    """An exception from an answer."""
+
+    kind: str  # the name of its class
+    finding: Finding
+
+    def is_a(self, kind: type[BaseException]) -> bool:
+        return self.kind == kind.__name__
+
+    @classmethod
+    def of(cls, error: BaseException) -> "Failure":
+        telling = (NotImplementedError, MemoryError, OutsideLanguage, OutsideArray)
+        kind = next((kind for kind in telling if isinstance(error, kind)), type(error))
+        return cls(kind.__name__, crashed(error))
+
+
+@dataclass
+class Job:
+    """One call of an answer that launches kernels."""
+
+    name: str
+    arrays: dict[str, Array]  # the inputs, and then the outputs
+    arguments: list[Any]
+    grid: Any
+    seed: int  # of the programs' order
+    patch: Patch
+    summed: list[str]  # the inputs that hold the terms of a sum
+    # If given: afterwards, run the launches alone on these arrays, of which `kept` are inputs.
+    replay: dict[str, Array] | None = None
+    kept: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Outcome:
+    arrays: dict[str, Array]  # as the answer left them
+    homes: list[ArrayInfo]  # where they were in memory, which is how the trace knows them
+    launches: list[Launch] = field(default_factory=list)
+    seen: Observed = field(default_factory=Observed)
+    ready_made: bool = False  # whether it launched one of tilelab's own kernels
+    error: Failure | None = None
+
+    def name_of(self, array: ArrayInfo) -> str | None:
+        """Which of the job's arrays a kernel's argument is a view of, if any."""
+        low, high = array.bounds
+        inside = (h for h in self.homes if h.bounds[0] <= low < high <= h.bounds[1])
+        return next((home.name for home in inside), None)
+
+
+class Stopped(Exception):
+    """An answer in another process ran out of time or memory, or brought the process down."""
+
+    def __init__(self, cause: str, message: str) -> None:
+        super().__init__(message)
+        self.finding = Finding(cause, message)
+
+
+class Runner:
+    """Runs an answer in this process. The grader's subclass runs it in another."""
+
+    def __init__(self, answer: Any) -> None:
+        self.answer = answer
+
+    @staticmethod
+    def of(answer: Any) -> "Runner":
+        return answer if isinstance(answer, Runner) else Runner(answer)
+
+    def begin_diagnosis(self) -> None:
+        """The answer has failed. Whatever is run from here on only explains why."""
+
+    def call(self, arguments: list[Any]) -> Any:
+        """What a plain function returns, or a `Failure`."""
+        try:
+            result = self.answer(*copy.deepcopy(arguments))
+            lazy = isinstance(result, Iterator)
+            return list(islice(result, LONGEST_ITERATOR)) if lazy else result
+        except (Exception, SystemExit) as error:
+            return Failure.of(error)
+
+    def execute(self, job: Job) -> Outcome:
+        """Step the answer's launches. It writes to the job's own arrays."""
+        homes = [
+            ArrayInfo(n, x.shape, x.dtype, x.ctypes.data, x.strides) for n, x in job.arrays.items()
+        ]
+        outcome, trace, tape = Outcome(job.arrays, homes), Trace("step"), Tape()
+
+        def stepper(call: Call, shuffle: int | None) -> Launch:
+            with tape.watch(call) if job.replay else contextlib.nullcontext():
+                return _step(job, outcome, call, shuffle)
+
+        shuffle = job.seed if job.patch.order == "shuffled" else None
+        token = recordings.set(())  # a check's launches are not part of any tl.record around it
+        try:
+            with opened(Recording(trace, shuffle, stepper)):
+                sealed = [Sealed(name, values) for name, values in job.arrays.items()]
+                self._launcher(job)(*sealed, *job.arguments)
+            if job.replay:
+                for name, values in job.replay.items():
+                    job.arrays[name][...] = values
+                with contextlib.redirect_stdout(io.StringIO()), np.errstate(all="ignore"):
+                    tape.play(keep=[job.arrays[name] for name in job.kept])
+        except (Exception, SystemExit) as error:
+            outcome.error = Failure.of(error)
+        finally:
+            recordings.reset(token)
+        outcome.launches = trace.launches
+        outcome.ready_made = any(call.function in READY_MADE for call in trace._memory)
+        return outcome
+
+    def _launcher(self, job: Job) -> Any:
+        if not isinstance(self.answer, Kernel):
+            return self.answer
+        if job.grid is None:
+            raise TileError(
+                f"{job.name} should be a plain function that works out the grid and launches your "
+                "kernel. Give the kernel itself another name."
+            )
+        return self.answer[job.grid]
+
+
+def _step(job: Job, outcome: Outcome, call: Call, shuffle: int | None) -> Launch:
+    patch, seen = job.patch, outcome.seen
+    if patch.swapped_grid and len(call.grid) > 1:
+        call.grid = (*call.grid[:-2], call.grid[-1], call.grid[-2])
+    if patch.carry_on:
+        call.function = partial(_dropping_errors, call.function)
+    summed = {one.index for one in call.handles if outcome.name_of(one.info) in job.summed}
+    put_off: dict[Any, Callable[[], None]] = {}
+    make = partial(Patched, patch=patch, seen=seen, summed=summed, put_off=put_off)
+    launch = step.run(call, shuffle, make)
+    while put_off:
+        put_off.popitem()[1]()
+    return launch
+
+
+def _dropping_errors(function: Callable[..., None], /, *args: Any, **kwargs: Any) -> None:
+    with contextlib.suppress(Exception):
+        function(*args, **kwargs)
