@@ -1,1 +1,1 @@
-"""Running a course: making student notebooks from lab sources, and handing them out."""
+"""Running a course: releasing labs, handing them out, and grading what comes back."""

@@ -1,7 +1,5 @@
 """`tilelab release`: student notebooks, with outputs and without solutions, from lab sources."""
 
-import hashlib
-import json
 import subprocess
 import tempfile
 from collections.abc import Iterable
@@ -12,7 +10,9 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
 from nbformat import NotebookNode
 
-from tilelab.classroom.source import student_notebook
+from tilelab.classroom.exercises import Lab
+from tilelab.classroom.rehearsal import rehearse
+from tilelab.classroom.source import seal, student_notebook, text_of, untouched_release
 from tilelab.errors import TileError
 
 CELL_SECONDS = 300
@@ -30,43 +30,26 @@ def find_sources(paths: Iterable[Path]) -> list[Path]:
     return sources
 
 
-def text_of(notebook: NotebookNode) -> list[object]:
-    """What a person wrote in a notebook, as opposed to what running it added."""
-    return [(cell.cell_type, cell.source, cell.metadata.get("tags", [])) for cell in notebook.cells]
-
-
-def _fingerprint(notebook: NotebookNode) -> str:
-    return hashlib.sha256(json.dumps(text_of(notebook)).encode()).hexdigest()[:16]
-
-
-def _existing(path: Path) -> NotebookNode | None:
-    try:
-        return nbformat.reads(path.read_text("utf-8-sig"), as_version=4)  # type: ignore[no-any-return]
-    except (OSError, ValueError, AttributeError, nbformat.ValidationError):
-        return None
-
-
 def is_current(source: Path, folder: Path) -> bool:
     """Whether the notebook in `folder` has the cells that `source` would give now."""
-    released = _existing(folder / f"{source.stem}.ipynb")
+    released = untouched_release(folder / f"{source.stem}.ipynb")
     return released is not None and text_of(released) == text_of(student_notebook(source))
 
 
-def release(source: Path, folder: Path) -> Path:
+def release(source: Path, folder: Path) -> tuple[Path, Lab]:
     """Write one student notebook. It replaces only an earlier release that nobody has edited."""
     notebook, target = student_notebook(source), folder / f"{source.stem}.ipynb"
-    if target.exists():
-        old = _existing(target)
-        if old is None or old.metadata.get("tilelab", {}).get("released") != _fingerprint(old):
-            raise TileError(
-                f"{target} is not an untouched release, and may hold someone's work. "
-                "Move it away, or choose another folder with --out."
-            )
+    if target.exists() and untouched_release(target) is None:
+        raise TileError(
+            f"{target} is not an untouched release, and may hold someone's work. "
+            "Move it away, or choose another folder with --out."
+        )
     _run(notebook, source)
-    notebook.metadata.tilelab["released"] = _fingerprint(notebook)
+    lab = rehearse(source)
+    seal(notebook)
     folder.mkdir(parents=True, exist_ok=True)
     target.write_text(nbformat.writes(notebook) + "\n", "utf-8", newline="\n")
-    return target
+    return target, lab
 
 
 def _run(notebook: NotebookNode, source: Path) -> None:

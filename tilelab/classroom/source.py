@@ -1,9 +1,12 @@
 """Lab sources: jupytext percent scripts that run as the solved notebook. See docs/teaching.md."""
 
+import hashlib
+import json
 import re
 from pathlib import Path
 
 import jupytext
+import nbformat
 from nbformat import NotebookNode
 from yaml import YAMLError
 
@@ -42,10 +45,22 @@ def read_lab(path: Path) -> NotebookNode:
 
 
 def student_notebook(path: Path) -> NotebookNode:
+    """The lab with its solutions and its hidden cells taken out."""
+    notebook = blank_notebook(path)
+    notebook.cells = [cell for cell in notebook.cells if not is_hidden(cell)]
+    for number, cell in enumerate(notebook.cells):
+        cell.id = f"cell-{number}"  # a gap would tell of a hidden cell
+    return notebook
+
+
+def blank_notebook(path: Path) -> NotebookNode:
     """The lab with its solutions taken out."""
     notebook = read_lab(path)
     for number, cell in enumerate(notebook.cells, 1):
         try:
+            marks = str({key: value for key, value in cell.metadata.items() if key != "jupyter"})
+            if "hidden" in marks.lower() and not is_hidden(cell):  # a slip here would publish it
+                raise TileError('to hide a cell, start it with exactly `# %% tags=["hidden"]`')
             if cell.cell_type == "code":
                 cell.source = without_solutions(cell.source)
             elif "BEGIN SOLUTION" in cell.source:
@@ -53,6 +68,38 @@ def student_notebook(path: Path) -> NotebookNode:
         except TileError as error:
             raise TileError(f"{path}, cell {number}: {error}") from None
     return notebook
+
+
+def is_hidden(cell: NotebookNode) -> bool:
+    return "hidden" in cell.metadata.get("tags", [])
+
+
+def code_cells(notebook: NotebookNode) -> dict[int, str]:
+    """By their position among all cells, from 1."""
+    return {n: cell.source for n, cell in enumerate(notebook.cells, 1) if cell.cell_type == "code"}
+
+
+def text_of(notebook: NotebookNode) -> list[object]:
+    """What a person wrote in a notebook, as opposed to what running it added."""
+    return [(cell.cell_type, cell.source, cell.metadata.get("tags", [])) for cell in notebook.cells]
+
+
+def _fingerprint(notebook: NotebookNode) -> str:
+    return hashlib.sha256(json.dumps(text_of(notebook)).encode()).hexdigest()[:16]
+
+
+def seal(notebook: NotebookNode) -> None:
+    """Note in a notebook what its text is now, so that a later edit shows."""
+    notebook.metadata.tilelab["released"] = _fingerprint(notebook)
+
+
+def untouched_release(path: Path) -> NotebookNode | None:
+    """The notebook at `path`, if it is a released lab that nobody has edited."""
+    try:
+        notebook: NotebookNode = nbformat.reads(path.read_text("utf-8-sig"), as_version=4)
+        return notebook if notebook.metadata.tilelab.released == _fingerprint(notebook) else None
+    except (OSError, ValueError, AttributeError, nbformat.ValidationError):
+        return None
 
 
 def without_solutions(source: str) -> str:

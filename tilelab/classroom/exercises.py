@@ -1,0 +1,138 @@
+"""A lab as the grader sees it: its checks, and the code that it supplies. It has no solutions."""
+
+import contextlib
+import hashlib
+import io
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import nbformat
+from nbformat import NotebookNode
+
+from tilelab import lab as in_notebook
+from tilelab.checks import FunctionCheck, KernelCheck
+from tilelab.classroom import source
+from tilelab.classroom.selection import needed
+from tilelab.classroom.start import WELCOME, bundled_notebooks
+from tilelab.classroom.statements import Statement, file_of, split
+from tilelab.errors import TileError
+
+
+class Check(NamedTuple):
+    exercise: KernelCheck | FunctionCheck
+    hidden: bool
+
+
+@dataclass(frozen=True)
+class Lab:
+    name: str
+    notebook: NotebookNode  # the student's, with the hidden cells still in
+    checks: list[Check]  # the hidden ones last, so that no visible message can echo their cases
+    supplied: frozenset[str]  # the spelling of each statement that students are given
+
+    @property
+    def points(self) -> dict[str, float]:
+        """What each exercise is worth, over all of its checks."""
+        points: dict[str, float] = {}
+        for exercise, _ in self.checks:
+            points[exercise.name] = points.get(exercise.name, 0) + exercise.points
+        return points
+
+    @property
+    def possible(self) -> float:
+        return round(sum(self.points.values()), 6)
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with the code, and not with the prose."""
+        cells = [cell for cell in self.notebook.cells if cell.cell_type == "code"]
+        code = [(cell.source, source.is_hidden(cell)) for cell in cells]
+        return hashlib.sha256(json.dumps(code).encode()).hexdigest()
+
+
+def find_lab(given: str) -> Path:
+    """A file, or a bundled lab by its name, its number, or its name without the number."""
+    if (path := Path(given)).is_file():
+        return path
+    bundled = [path for path in bundled_notebooks() if path.name != WELCOME]
+    for path in bundled:
+        number, _, title = path.stem.partition("_")
+        if given in (path.stem, title) or re.sub("^lab", "", given).zfill(2) == number:
+            return path
+    names = ", ".join(path.stem for path in bundled)
+    raise TileError(f"{given} is neither a file nor a bundled lab; the bundled labs are {names}")
+
+
+def open_lab(path: Path) -> Lab:
+    """From a lab source or a released notebook. This runs the code that declares its checks."""
+    if path.suffix != ".ipynb":
+        return from_notebook(source.blank_notebook(path))
+    notebook = source.untouched_release(path)
+    if notebook is None:
+        raise TileError(
+            f"{path} is not a lab as it was released. The lab comes first, and the work to be "
+            "graded second: give the lab's source, its name, or an unedited copy of the handout."
+        )
+    return from_notebook(notebook)
+
+
+def save_lab(lab: Lab, path: Path) -> None:
+    """As a notebook that `open_lab` takes."""
+    source.seal(lab.notebook)
+    path.write_text(nbformat.writes(lab.notebook), "utf-8")
+
+
+def from_notebook(notebook: NotebookNode) -> Lab:
+    name, cells = notebook.metadata.tilelab.lab, dict(enumerate(notebook.cells, 1))
+    statements, broken = split(source.code_cells(notebook))
+    if broken:
+        cell, line, _, problem = broken[0]
+        raise TileError(f"lab {name}, cell {cell}, line {line}: {problem}")
+    helpers = {
+        name
+        for one in statements
+        if "check" in one.reads
+        for name in one.binds
+        if one.is_definition
+    }
+    roots = {
+        one for one in statements if one.checks or one.reads & helpers or ("check" in one.reads)
+    }
+    roots.update(needed(statements, [read for one in roots for read in one.reads]))
+    visible: dict[str, Check] = {}
+    hidden: list[Check] = []
+    namespace: dict[str, Any] = {"__name__": "__main__"}
+    for one in (one for one in statements if one in roots):
+        for exercise in _run(one, namespace, name):
+            if source.is_hidden(cells[one.cell]):
+                hidden.append(Check(exercise, True))
+            else:
+                visible[exercise.name] = Check(exercise, False)  # the latest, as in `summary`
+    supplied = frozenset(
+        one.spelling for one in statements if not source.is_hidden(cells[one.cell])
+    )
+    return Lab(name, notebook, [*visible.values(), *hidden], supplied)
+
+
+def _run(one: Statement, namespace: dict[str, Any], lab: str) -> list[KernelCheck | FunctionCheck]:
+    declared: list[KernelCheck | FunctionCheck] = []
+    token = in_notebook.collecting.set(declared)
+    where = f"lab {lab}, cell {one.cell}, line {one.line}"
+    try:
+        with contextlib.redirect_stdout(io.StringIO()):
+            exec(compile(one.text, file_of(one.cell, "lab"), "exec"), namespace)
+    except Exception as error:
+        raise TileError(
+            f"{where} is needed by a check, and fails with the solutions taken out: "
+            f"{type(error).__name__}: {error}"
+        ) from None
+    finally:
+        in_notebook.collecting.reset(token)
+    if "check" in one.reads and one.checks and not declared:
+        raise TileError(
+            f"{where}: a check has to run in a blank notebook too, and this one does not"
+        )
+    return declared

@@ -1,0 +1,1 @@
+"""A Gradescope autograder: `bundle` makes the zip, and `autograder` is what runs inside it."""

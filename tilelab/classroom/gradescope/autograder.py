@@ -1,0 +1,58 @@
+"""Grading the one submission in a Gradescope container, and writing its results.json."""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from tilelab.classroom.exercises import open_lab
+from tilelab.classroom.grade import concluded, entered
+from tilelab.classroom.grading.batch import Batch
+from tilelab.classroom.grading.results import SCORED, Mark, Result
+from tilelab.classroom.intake.naming import Student
+from tilelab.classroom.intake.uploads import uploads_in
+from tilelab.classroom.reports import pages
+from tilelab.classroom.sandbox.containment import Containment
+
+
+def as_gradescope(result: Result) -> dict[str, Any]:
+    """Without a score unless it was scored: a file that cannot be read is not a zero."""
+    if result.outcome != SCORED:
+        return {"output": f"No mark ({result.outcome}): {result.reason}.", "output_format": "text"}
+    return {
+        "score": result.earned(),
+        "output": "\n".join([f"Graded {result.file}.", *result.notes]),
+        "output_format": "text",
+        "tests": [_test(pages.for_student(mark)) for mark in result.marks],
+    }
+
+
+def _test(mark: Mark) -> dict[str, Any]:
+    return {
+        "name": mark.exercise + (" (hidden check)" if mark.hidden else ""),
+        "score": mark.possible if mark.passed else 0,
+        "max_score": mark.possible,
+        "status": "passed" if mark.passed else "failed",
+        "output": pages.explanation(mark),
+        "output_format": "html",
+        "visibility": "after_published" if mark.hidden else "visible",
+    }
+
+
+def main(root: Path) -> None:
+    lab = open_lab(root / "source/lab.ipynb")
+    limits = json.loads((root / "source/limits.json").read_bytes())
+    containment = Containment("process", **limits).strongest()
+    print(f"Containment: {containment}")
+    with tempfile.TemporaryDirectory() as store, Batch(lab, containment, Path(store)) as batch:
+        with uploads_in(root / "submission") as uploads:
+            files = [upload for upload in uploads if upload.reader]
+            entry = entered(Student("submission"), files, lab, batch)
+        batch.run(1, lambda: None)
+        result = concluded(entry, [batch.result(key) for key in entry.keys], lab.possible)
+    (root / "results/results.json").write_text(json.dumps(as_gradescope(result), indent=1), "ascii")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

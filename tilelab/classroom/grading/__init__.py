@@ -1,0 +1,1 @@
+"""Marking a class. `batch` starts each `worker`, whose nbval runs a `marker` on each notebook."""

@@ -1,0 +1,173 @@
+"""Marking one notebook: its code runs in a child, and the checks run here."""
+
+import hashlib
+import re
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from tilelab.checks import FunctionCheck, KernelCheck, Verdict
+from tilelab.checks.execution import Stopped
+from tilelab.checks.verdict import FAILED, NOT_ATTEMPTED
+from tilelab.classroom import selection
+from tilelab.classroom.exercises import Check, Lab
+from tilelab.classroom.grading.results import Mark
+from tilelab.classroom.sandbox.child import Child, InChild, Tampered
+from tilelab.classroom.sandbox.containment import Containment
+from tilelab.classroom.sandbox.wire import NotPlain
+from tilelab.classroom.statements import Statement, file_of, remember_lines, split
+from tilelab.plots import marking
+
+MOST_STOPS = 5  # top-level statements that may bring the child down, before a person has to look
+MOST_LINES, WIDEST_LINE = 20, 1000  # of a message, which may quote the student's own text
+
+Exercise = KernelCheck | FunctionCheck
+
+
+class NeedsReview(Exception):
+    """No mark can be trusted. The message completes "needs review: "."""
+
+
+class Marker:
+    def __init__(self, lab: Lab, cells: Mapping[int, str], containment: Containment) -> None:
+        self.lab, self.cells, self.containment = lab, cells, containment
+        statements, self.broken = split(cells)
+        self.statements = selection.to_load(statements, lab.points, lab.supplied)
+        self.essential = set(selection.needed(self.statements, lab.points))
+        self.fatal: set[Statement] = set()
+        self.errors: dict[Statement, str] = {}  # of top-level statements
+        self.child: Child | None = None
+        self.loaded: Sequence[Statement] = ()
+        remember_lines(cells)
+
+    def __enter__(self) -> "Marker":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self.child:
+            self.child.close()
+
+    @property
+    def notes(self) -> list[str]:
+        """What went wrong outside the answers, where it could matter."""
+        notes = [
+            f"Cell {one.cell}, line {one.line} is not Python: {one.problem}" for one in self.broken
+        ]
+        for one, error in self.errors.items():
+            if one in self.essential or one in self.fatal:
+                notes.append(f"Cell {one.cell}, line {one.line} did not run to its end. {error}")
+        return _clipped(notes)
+
+    def mark(self, check: Check) -> Mark:
+        exercise, hidden = check
+        try:
+            verdict = self._verdict(exercise, self.statements)
+            earlier = selection.before_reuse(self.statements, exercise.name)
+            if not verdict and earlier:
+                verdict = self._verdict(exercise, earlier) or verdict
+            picture = marking.as_png(verdict) if verdict.marks and not hidden else None
+            details = _clipped(verdict.details())
+        except NeedsReview:
+            raise
+        except Tampered as what:
+            how = "" if hidden else f": it {what}"
+            raise NeedsReview(f"its code tampers with tilelab itself{how}") from None
+        except NotPlain as error:
+            raise NeedsReview(f"a case of {exercise.name} cannot be sent to it: {error}") from None
+        except Exception as error:
+            why = type(error).__name__ if hidden else _clipped([repr(error)])[0]
+            raise NeedsReview(f"the check of {exercise.name} broke down on it: {why}") from None
+        cause = None if verdict.cause is None else str(verdict.cause)[:40]
+        return Mark(exercise.name, hidden, verdict.status, exercise.points, cause, details, picture)
+
+    def _verdict(self, exercise: Exercise, statements: Sequence[Statement]) -> Verdict:
+        sources = selection.needed(statements, [exercise.name], changes=False)
+        given = {name for one in sources if one.spelling in self.lab.supplied for name in one.binds}
+        if isinstance(exercise, FunctionCheck) and exercise.own_function in given:
+            return exercise.borrowed()
+        if not statements:
+            return self._absent(exercise)
+        child = self._child_with(statements)
+        # The same code always meets the same inputs, and no code can know its own beforehand.
+        spelling = "\n".join(one.spelling for one in sources).encode(errors="replace")
+        seed = int.from_bytes(hashlib.sha256(spelling).digest()[:6])
+        runner = InChild(child, exercise.name)
+        try:
+            child.allow(self.containment.seconds)
+            if not child.ask("has", exercise.name):
+                return self._absent(exercise)
+            verdict = exercise.run(runner, seed)
+        except Stopped as stop:
+            return _failed(exercise, stop.finding.cause, stop.finding.message)
+        finally:
+            if runner.diagnosed:
+                child.close()  # whatever the extra runs left behind must not touch the next mark
+        unparsed = self._unparsed(exercise) if verdict.status == NOT_ATTEMPTED else None
+        return verdict if unparsed is None else unparsed
+
+    def _absent(self, exercise: Exercise) -> Verdict:
+        """Why there is no function of that name."""
+        for one, error in self.errors.items():
+            if exercise.name in one.binds:
+                message = f"Its definition, in cell {one.cell}, failed. {error}"
+                return _failed(exercise, "error", message)
+        unparsed = self._unparsed(exercise)
+        message = f"The notebook has no function called {exercise.name}."
+        return replace(exercise.run(None), message=message) if unparsed is None else unparsed
+
+    def _unparsed(self, exercise: Exercise) -> Verdict | None:
+        for one in reversed(self.broken):
+            if re.search(rf"\bdef\s+{re.escape(exercise.name)}\b", one.text):
+                lines = self.cells[one.cell].split("\n")[one.line - 1 : one.line]
+                message = f"SyntaxError in cell {one.cell}, line {one.line}: {one.problem}"
+                return _failed(exercise, "syntax-error", "\n".join([message, *lines]))
+        return None
+
+    def _child_with(self, statements: Sequence[Statement]) -> Child:
+        """A child that has run `statements`, but for any that bring it down."""
+        while not (self.child and self.child.alive and self.loaded is statements):
+            if len(self.fatal) > MOST_STOPS:
+                raise NeedsReview(
+                    f"over {MOST_STOPS} of its top-level statements crash or never end"
+                )
+            self.close()
+            self.child, self.loaded = Child(self.containment), statements
+            try:
+                files = {file_of(cell): source for cell, source in self.cells.items()}
+                self.child.ask("begin", list(self.lab.points), files)
+            except Stopped as stop:
+                raise NeedsReview(f"the grader could not start a Python for it. {stop}") from None
+            self._load(self.child, statements)
+        return self.child
+
+    def _load(self, child: Child, statements: Sequence[Statement]) -> None:
+        """Once the notebook has proved slow or deadly, load only what the answers need."""
+        started, limit = time.monotonic(), self.containment.seconds
+        for one in statements:
+            spent = time.monotonic() - started
+            if spent > 4 * limit:
+                raise NeedsReview(
+                    f"the code that its answers need takes over {4 * limit:g} s to run"
+                )
+            if one in self.fatal or (one not in self.essential and (self.fatal or spent > limit)):
+                continue
+            try:
+                child.allow(limit)
+                if failure := child.ask("load", file_of(one.cell), one.line, one.text):
+                    self.errors.setdefault(one, str(failure.finding.message))
+            except Stopped as stop:
+                self.fatal.add(one)
+                self.errors[one] = str(stop)
+                return
+
+
+def _failed(exercise: Exercise, cause: str, message: str) -> Verdict:
+    return Verdict(exercise.name, FAILED, exercise.points, message, cause)
+
+
+def _clipped(lines: list[str]) -> list[str]:
+    kept = [line if len(line) <= WIDEST_LINE else f"{line[:WIDEST_LINE]}…" for line in lines]
+    return kept if len(kept) <= MOST_LINES else [*kept[: MOST_LINES - 3], "…", *kept[-2:]]

@@ -1,0 +1,79 @@
+"""What grading concludes about a notebook, and the file that keeps it. See docs/grading.md."""
+
+import json
+import os
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tilelab.checks.verdict import PASSED
+from tilelab.errors import TileError
+
+FORMAT = 1
+SCORED, REVIEW, MISSING = "scored", "needs review", "missing"
+
+
+@dataclass(frozen=True)
+class Mark:
+    """One check's verdict."""
+
+    exercise: str
+    hidden: bool
+    status: str
+    possible: float
+    cause: str | None = None
+    details: list[str] = field(default_factory=list)
+    picture: str | None = None  # a PNG in base 64
+
+    @property
+    def passed(self) -> bool:
+        return self.status == PASSED
+
+
+@dataclass(frozen=True)
+class Result:
+    student: str
+    file: str
+    outcome: str
+    reason: str = ""  # why it is not scored
+    notes: list[str] = field(default_factory=list)
+    marks: list[Mark] = field(default_factory=list)
+
+    def earned(self, exercise: str | None = None) -> float | None:
+        """The points on one exercise, or on all. None, and never 0, unless it was scored."""
+        if self.outcome != SCORED:
+            return None
+        passed = (m for m in self.marks if m.passed and exercise in (None, m.exercise))
+        return round(sum(mark.possible for mark in passed), 6)
+
+    def save(self, path: Path) -> None:
+        write_whole(path, json.dumps({"format": FORMAT, **asdict(self)}, indent=1).encode())
+
+    @classmethod
+    def read(cls, path: Path) -> "Result":
+        fields = read_stored(path)
+        try:
+            return cls(**{**fields, "marks": [Mark(**mark) for mark in fields["marks"]]})
+        except (KeyError, TypeError) as error:
+            raise TileError(f"{path} is damaged ({error!r}); delete it, and grade again") from None
+
+
+def read_stored(path: Path) -> dict[str, Any]:
+    """The fields of one of the grader's JSON files, if this release knows its format."""
+    try:
+        fields: dict[str, Any] = json.loads(path.read_bytes())
+        version = fields.pop("format")
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise TileError(f"{path} is damaged ({error!r}); delete it, and grade again") from None
+    if version != FORMAT:
+        raise TileError(
+            f"{path} has format {version!r}, and this tilelab reads {FORMAT}; upgrade it"
+        )
+    return fields
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """An interruption leaves the old file or the new one, and never half of either."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    partial.write_bytes(data)
+    partial.replace(path)

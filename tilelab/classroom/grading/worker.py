@@ -1,0 +1,149 @@
+"""One worker: a grading notebook with a cell for each student and check, and nbval running it.
+
+The notebook is ours, and holds no student code. Each cell's saved output is 'passed', so nbval
+passes a cell exactly when the check does. `Grader` lives in the notebook's kernel, and `Tally` in
+pytest, where it awards a point only if both of them say so.
+"""
+
+import contextlib
+import io
+import json
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tilelab.checks.verdict import PASSED
+from tilelab.classroom.grading.results import REVIEW, SCORED, Mark, Result
+
+if TYPE_CHECKING:
+    from tilelab.classroom.grading.marker import Marker
+
+
+class Desk:
+    """The temporary folder through which a batch and its workers talk."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.lab = folder / "lab.ipynb"
+
+    def put(self, name: str, value: Any) -> None:
+        (self.folder / f"{name}.json").write_text(json.dumps(value), "ascii")
+
+    def get(self, name: str) -> Any:
+        return json.loads((self.folder / f"{name}.json").read_text("ascii"))
+
+    def result(self, key: str) -> Path:
+        """Where a result appears when it is finished, whether or not it is kept for good."""
+        return self.folder / f"{key}.result"
+
+
+def write_notebook(path: Path, keys: Sequence[str], checks: int) -> None:
+    def cell(source: str, metadata: dict[str, Any]) -> dict[str, Any]:
+        return dict(
+            cell_type="code", source=source, metadata=metadata, execution_count=1, outputs=[]
+        )
+
+    opening = f"from {__spec__.name} import Grader\n\ngrader = Grader()"
+    cells = [cell(opening, {"tags": ["nbval-ignore-output"]})]
+    passed = dict(output_type="execute_result", execution_count=1, metadata={})
+    for key in keys:
+        for number in range(checks):
+            place = {"key": key, "number": number, "last": number == checks - 1}
+            cells.append(cell(f"grader.mark({key!r}, {number})", {"tilelab": place}))
+            cells[-1]["outputs"] = [{**passed, "data": {"text/plain": repr(PASSED)}}]
+    path.write_text(
+        json.dumps(dict(nbformat=4, nbformat_minor=4, metadata={}, cells=cells)), "ascii"
+    )
+
+
+class Grader:
+    """What the grading notebook's cells call."""
+
+    def __init__(self) -> None:
+        from tilelab.classroom.exercises import open_lab  # pytest's process has no use for these
+        from tilelab.classroom.sandbox.containment import Containment
+
+        self.desk = Desk(Path.cwd())
+        self.lab, self.containment = open_lab(self.desk.lab), Containment(**self.desk.get("limits"))
+        self.marker: Marker | None = None
+        self.review, self.notes = "", list[str]()
+
+    def mark(self, key: str, number: int) -> str:
+        from tilelab.classroom.grading.marker import Marker, NeedsReview
+
+        mark, check = None, self.lab.checks[number]
+        # Anything printed, a warning included, would make nbval fail the cell.
+        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+            if number == 0:
+                cells = {int(n): source for n, source in self.desk.get(key)["cells"].items()}
+                self.review, self.notes, self.marker = "", [], None
+                self.marker = Marker(self.lab, cells, self.containment)
+            assert self.marker is not None
+            try:
+                mark = None if self.review else self.marker.mark(check)
+            except NeedsReview as reason:
+                self.review = str(reason)
+            if not check.hidden:  # a later note could echo a hidden case
+                self.notes = self.marker.notes
+            if self.review or number == len(self.lab.checks) - 1:
+                self.marker.close()
+        record = {"mark": mark and asdict(mark), "review": self.review, "notes": self.notes}
+        self.desk.put(f"{key}-{number}", record)
+        return mark.status if mark else REVIEW
+
+
+class Tally:
+    """A pytest plugin. It stops the run at the first sign that the grader itself is unwell."""
+
+    def __init__(self, notebook: Path) -> None:
+        self.desk, self.started = Desk(notebook.parent), notebook.with_suffix(".started")
+        self.marks: list[Mark] = []
+        self.batch = os.getppid()
+
+    def pytest_runtest_makereport(self, item: Any, call: Any) -> None:
+        if call.when != "call" and call.excinfo is None:
+            return
+        place, passed = item.cell.metadata.get("tilelab"), call.excinfo is None
+        try:
+            # After a timeout, nbval reports every later cell as an expected failure.
+            if item.parent.timed_out or os.getppid() != self.batch or not (place or passed):
+                raise OSError
+            if place:
+                self._count(place, self.desk.get(f"{place['key']}-{place['number']}"), passed)
+            else:
+                self.started.touch()
+        except OSError:
+            print(
+                getattr(call.excinfo and call.excinfo.value, "inner_traceback", None)
+                or call.excinfo
+            )
+            item.session.shouldstop = "the grader's own cell failed"
+
+    def _count(self, place: dict[str, Any], record: dict[str, Any], passed: bool) -> None:
+        if record["mark"]:
+            self.marks.append(Mark(**record["mark"]))
+            if self.marks[-1].passed != passed:
+                raise OSError
+        if place["last"]:
+            paper, review = self.desk.get(place["key"]), record["review"]
+            outcome, marks = (REVIEW, []) if review else (SCORED, self.marks)
+            result = Result(
+                paper["student"], paper["file"], outcome, review, record["notes"], marks
+            )
+            result.save(self.desk.result(place["key"]))
+            self.marks = []
+
+
+def main(notebook: str, cell_seconds: str) -> None:
+    import pytest
+
+    options = ["-p", "nbval.plugin", "--nbval", "--nbval-current-env", "-c", "pytest.ini"]
+    options += ["--nbval-cell-timeout", cell_seconds, "--noconftest", "-p", "no:cacheprovider"]
+    pytest.main([notebook, *options, "-qs", "--tb=no", "-rN"], plugins=[Tally(Path(notebook))])
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

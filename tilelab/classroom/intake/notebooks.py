@@ -1,0 +1,121 @@
+"""The code in what a student handed in. Ids, tags, outputs and the kernel's name are ignored."""
+
+import io
+import json
+import re
+import zipfile
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from tilelab import units
+from tilelab.classroom.intake.uploads import LARGEST_FILE, Unreadable, Upload, entries_of
+
+MOST_CODE = 2**19  # characters in a notebook's code cells
+MOST_NOTEBOOKS = 5  # different ones for the lab, from one student
+MOST_ZIPPED = 1000  # files in a student's own zip
+DECLARED = re.compile(r"""\b(?:Kernel|Function)Check\(\s*["'](\w+)""")
+
+
+class Irrelevant(Unreadable):
+    """A file that is plainly not the student's work on this lab."""
+
+
+class Paper(NamedTuple):
+    file: str
+    cells: dict[int, str]  # the code cells, by their position among all cells
+
+
+class HandedIn(NamedTuple):
+    papers: list[Paper]
+    damaged: list[str]  # a sentence on each file that may be the work, and cannot be read
+    other: list[str]  # and on each that is not the work
+
+
+def sort_out(uploads: Sequence[Upload], lab: str, exercises: Collection[str]) -> HandedIn:
+    """One student's files, by what they hold and whatever they are called."""
+    found = HandedIn([], [], [])
+    for name, data in _contents(uploads, found.damaged):
+        try:
+            paper = Paper(name, _code_for(lab, exercises, _notebook(name, data)))
+        except Irrelevant as why:
+            found.other.append(f"{name} {why}")
+        except Unreadable as why:
+            found.damaged.append(f"{name} {why}")
+        else:
+            if not any(paper.cells == earlier.cells for earlier in found.papers):
+                found.papers.append(paper)
+        if len(found.papers) > MOST_NOTEBOOKS:
+            return HandedIn([], [f"there are over {MOST_NOTEBOOKS} different notebooks for it"], [])
+    return found
+
+
+def _contents(uploads: Sequence[Upload], damaged: list[str]) -> Iterator[tuple[str, bytes]]:
+    for upload in uploads:
+        try:
+            if not upload.name.lower().endswith(".zip"):
+                bulky = upload.size > LARGEST_FILE and ".ipynb" not in upload.name.lower()
+                yield upload.name, b"" if bulky else upload.read()
+                continue
+            try:
+                archive = zipfile.ZipFile(io.BytesIO(upload.read()))
+            except (zipfile.BadZipFile, NotImplementedError, UnicodeError):
+                raise Unreadable("is not a whole zip") from None
+            for entry in entries_of(archive, MOST_ZIPPED, 4 * LARGEST_FILE):
+                if entry.reader:
+                    yield f"{upload.name}/{entry.name}", entry.read()
+        except Unreadable as why:
+            damaged.append(f"{upload.name} {why}")
+
+
+def _notebook(name: str, data: bytes) -> dict[str, Any]:
+    kind = Unreadable if ".ipynb" in name.lower() else Irrelevant
+    try:
+        notebook = json.loads(data, strict=False)
+    except (ValueError, RecursionError) as error:
+        if b'"cell_type"' not in data:
+            raise kind(
+                "is not a notebook" if data.strip() or kind is Irrelevant else "is empty"
+            ) from None
+        if re.search(rb"^<{7}", data, re.M):
+            raise Unreadable("has the markers of a merge conflict in it") from None
+        raise Unreadable(f"is cut short, or is not valid JSON: {error}") from None
+    if not isinstance(notebook, dict) or not isinstance(notebook.get("cells"), list):
+        raise kind("is not a notebook of format 4")
+    return notebook
+
+
+def _code_for(lab: str, exercises: Collection[str], notebook: dict[str, Any]) -> dict[int, str]:
+    cells = {}
+    for number, cell in enumerate(notebook["cells"], 1):
+        try:
+            if cell["cell_type"] == "code":
+                cells[number] = re.sub(r"\r\n?", "\n", "".join(cell.get("source") or ""))
+        except (TypeError, KeyError):
+            raise Unreadable(f"is damaged in cell {number}") from None
+    code = "\n".join(cells.values())
+    if len(code) > MOST_CODE:
+        sizes = units.size(len(code)), units.size(MOST_CODE)
+        raise Unreadable("has {} of code, and the limit is {}".format(*sizes))
+    _confirm_lab(lab, exercises, code, notebook.get("metadata"))
+    if re.search("^<{7}", code, re.M) and re.search("^>{7}", code, re.M):
+        raise Unreadable("has the markers of a merge conflict in it")
+    return cells
+
+
+def _confirm_lab(lab: str, exercises: Collection[str], code: str, metadata: Any) -> None:
+    """Go by the code first, since editors drop metadata and students reuse old notebooks."""
+    try:
+        stated = str(metadata["tilelab"]["lab"])[:80]
+    except (TypeError, KeyError):
+        stated = None
+    names = set(re.findall(r"\bdef[ \t]+(\w+)", code)) | set(re.findall(r"^(\w+) *=", code, re.M))
+    defined = names & set(exercises)
+    if stated == lab or 2 * len(defined) > len(exercises):
+        return
+    declared = set(DECLARED.findall(code))
+    if stated is not None:
+        raise Irrelevant(f"is the wrong lab: it is {stated}, and this is {lab}")
+    if 2 * len(declared - set(exercises)) > len(declared):
+        raise Irrelevant(f"is the wrong lab: its checks are not those of {lab}")
+    if not defined:
+        raise Irrelevant(f"may be the wrong lab: it has none of the exercises of {lab}")

@@ -1,0 +1,1 @@
+"""What grading writes: spreadsheets, pages, and the folder that holds them."""

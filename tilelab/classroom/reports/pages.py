@@ -1,0 +1,106 @@
+"""A student's feedback page, and the class's summary. The templates escape all text."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jinja2
+
+from tilelab.checks.verdict import FAILED, NOT_ATTEMPTED
+from tilelab.classroom.exercises import Lab
+from tilelab.classroom.grading.results import SCORED, Mark, Result
+from tilelab.classroom.reports.marksheet import number
+
+MISTAKES_SHOWN = 10
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__ or ""),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters["number"] = number
+
+
+class Rate(NamedTuple):
+    """How the scored students did on one check."""
+
+    exercise: str
+    hidden: bool
+    passed: int
+    failed: int
+    not_attempted: int
+
+
+class Mistake(NamedTuple):
+    exercise: str
+    cause: str
+    students: int
+    example: str
+
+
+def page_names(students: Sequence[str]) -> dict[str, str]:
+    """File names that are safe everywhere, and differ even where case does not count."""
+    stems = {one: re.sub(r"[^\w-]+", "_", one).strip("_-")[:60] for one in students}
+    taken = Counter(stem.casefold() for stem in stems.values())
+    for one, stem in stems.items():
+        if taken[stem.casefold()] > 1 or re.fullmatch(r"(?i)con|prn|aux|nul|(com|lpt)\d|", stem):
+            stems[one] += "-" + hashlib.sha256(one.encode()).hexdigest()[:8]
+    return {one: f"feedback/{stem}.html" for one, stem in stems.items()}
+
+
+def for_student(mark: Mark) -> Mark:
+    """Of a hidden check, a student learns only whether it passed."""
+    return Mark(mark.exercise, True, mark.status, mark.possible) if mark.hidden else mark
+
+
+def feedback(lab: Lab, result: Result) -> bytes:
+    return _render("feedback.html", lab=lab, result=result, marks=map(for_student, result.marks))
+
+
+def explanation(mark: Mark) -> str:
+    """A mark's message and picture, as a piece of HTML."""
+    return _render("explanation.html", mark=mark).decode()
+
+
+def pass_rates(lab: Lab, results: Sequence[Result]) -> list[Rate]:
+    rates = []
+    for at, (exercise, hidden) in enumerate(lab.checks):
+        marks = [one.marks[at] for one in results if one.outcome == SCORED]
+        statuses = Counter(mark.status for mark in marks)
+        passed = sum(mark.passed for mark in marks)
+        rates.append(Rate(exercise.name, hidden, passed, statuses[FAILED], statuses[NOT_ATTEMPTED]))
+    return rates
+
+
+def commonest_mistakes(results: Sequence[Result]) -> list[Mistake]:
+    students: Counter[tuple[str, str]] = Counter()
+    examples: dict[tuple[str, str], str] = {}
+    for one in results:
+        own = {(m.exercise, m.cause): m for m in reversed(one.marks) if m.cause is not None}
+        students.update(own.keys())
+        for kind, mark in own.items():
+            examples.setdefault(kind, "".join(mark.details[:1]))
+    return [Mistake(*kind, n, examples[kind]) for kind, n in students.most_common(MISTAKES_SHOWN)]
+
+
+def summary(lab: Lab, results: Sequence[Result], remarks: Sequence[str], containment: str) -> bytes:
+    return _render(
+        "summary.html",
+        lab=lab,
+        results=results,
+        outcomes=Counter(one.outcome for one in results),
+        points=[points for one in results if (points := one.earned()) is not None],
+        rates=pass_rates(lab, results),
+        mistakes=commonest_mistakes(results),
+        pages=page_names([one.student for one in results]),
+        remarks=remarks,
+        containment=containment,
+    )
+
+
+def _render(template: str, **values: Any) -> bytes:
+    return _templates.get_template(template).render(values).encode(errors="replace")

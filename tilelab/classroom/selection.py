@@ -1,0 +1,73 @@
+"""Which of a notebook's statements have to run for some names to get their values."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+
+from tilelab.classroom.statements import Statement
+
+
+def needed(
+    statements: Sequence[Statement], names: Iterable[str], *, changes: bool = True
+) -> list[Statement]:
+    """The statements that bind `names`, or any name that those read, and so on.
+
+    With `changes`, also those that might change such a value in place, as `cases.append(...)`
+    does: any that uses it, directly or through a function, unless only to show it.
+    """
+    binders, readers = defaultdict(list), defaultdict(list)
+    for one in statements:
+        for name in one.binds:
+            binders[name].append(one)
+        for name in one.reads:
+            readers[name].append(one)
+    chosen: set[Statement] = set()
+    wanted, used = [*names, "*"], list[str]()
+    seen_wanted, seen_used = set[str](), set[str]()
+
+    def choose(one: Statement) -> None:
+        if one not in chosen and not one.checks:
+            chosen.add(one)
+            wanted.extend(one.reads)
+
+    while wanted or used:
+        if wanted and (name := wanted.pop()) not in seen_wanted:
+            seen_wanted.add(name)
+            for one in binders[name]:
+                choose(one)
+            if changes and any(not one.is_definition for one in binders[name]):
+                used.append(name)
+        if used and (name := used.pop()) not in seen_used:
+            seen_used.add(name)
+            for one in readers[name]:
+                if one.is_definition:
+                    used.extend(one.binds)
+                elif not one.shows:
+                    choose(one)
+    return [one for one in statements if one in chosen]
+
+
+def to_load(
+    statements: Sequence[Statement], answers: Collection[str], supplied: Collection[str]
+) -> list[Statement]:
+    """All that the student wrote, but for checks and pictures, and whatever that needs."""
+    own = {one for one in statements if not (one.checks or one.shows or one.spelling in supplied)}
+    own.update(needed(statements, [*answers, *(name for one in own for name in one.reads)]))
+    return [one for one in statements if one in own]
+
+
+def before_reuse(statements: Sequence[Statement], answer: str) -> list[Statement] | None:
+    """The statements up to where a name that the answer needs is given another meaning, if one is.
+
+    A student may call the helpers of two exercises `kernel`. Each check passes in the notebook,
+    where it runs before the next exercise's cell does.
+    """
+    uses = {name for one in needed(statements, [answer], changes=False) for name in one.reads}
+    definitions = (at for at, one in enumerate(statements) if answer in one.binds)
+    last = max(definitions, default=len(statements))
+    meanings: dict[str, str] = {}
+    for at, one in enumerate(statements):
+        for name in one.binds & uses:
+            if at > last and meanings.get(name, one.spelling) != one.spelling:
+                return list(statements[:at])
+            meanings[name] = one.spelling
+    return None

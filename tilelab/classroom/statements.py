@@ -1,0 +1,166 @@
+"""A notebook's code as top-level statements, each with the names that it binds and reads.
+
+Nothing is run here. Magics and shell lines become calls on `get_ipython()`, which do nothing in
+the grader.
+"""
+
+import ast
+import dis
+import linecache
+import re
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from types import CodeType
+from typing import NamedTuple
+
+from IPython.core.inputtransformer2 import TransformerManager
+
+CHECKS = frozenset({"check", "KernelCheck", "FunctionCheck"})
+SHOWS = frozenset({"predict", "summary", "show", "display", "explore", "plots", "plt"})
+DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
+UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)  # what Python's parser raises
+WRAPPER = re.compile(
+    r"\A(?:\s*(?:#.*\n\s*)*%%(?:time|capture|prun)\b.*)+"
+)  # runs the cell as it is
+TIMED = re.compile(r"^([ \t]*(?:[\w, ]+=[ \t]*)?)%time[ \t]+", re.M)
+OPENS = re.compile(r"(?!(?:else|elif|except|finally)\b)[^\s#)\]}]")  # may start a statement
+LONGEST_STATEMENT = 40  # unindented lines, when a cell has to be taken apart
+
+
+@dataclass(frozen=True, eq=False)
+class Statement:
+    cell: int
+    line: int  # its first, in the cell
+    text: str
+    spelling: str  # without comments or layout, for comparing
+    binds: frozenset[str]  # global names; "*" for `from module import *`
+    reads: frozenset[str]  # global names, those in the bodies of its functions included
+    is_definition: bool  # a def, a class or an import
+    checks: bool  # it runs a check, and defines nothing
+    shows: bool  # it draws or displays, and defines nothing
+
+
+class Broken(NamedTuple):
+    """Lines that are not Python."""
+
+    cell: int
+    line: int
+    text: str
+    problem: str
+
+
+def file_of(cell: int, notebook: str = "cell") -> str:
+    return f"<{notebook} {cell}>"
+
+
+def remember_lines(cells: Mapping[int, str]) -> None:
+    """Let messages quote these cells, and forget those of any other notebook."""
+    for name in [name for name in linecache.cache if name.startswith("<cell ")]:
+        del linecache.cache[name]
+    for cell, source in cells.items():
+        linecache.cache[file_of(cell)] = len(source), None, source.split("\n"), file_of(cell)
+
+
+def split(cells: Mapping[int, str]) -> tuple[list[Statement], list[Broken]]:
+    """The statements of code cells, by cell number. A syntax error costs only its own statement.
+
+    >>> good, bad = split({1: "%%time\\n!ls\\nsize = 4\\ndef f(:\\n  pass\\ndef g(): return size"})
+    >>> [(sorted(one.binds), sorted(one.reads)) for one in good], [one.line for one in bad]
+    ([([], ['get_ipython']), (['size'], []), (['g'], ['size'])], [4])
+    """
+    found: list[Statement | Broken] = []
+    with warnings.catch_warnings(action="ignore"):
+        for cell, source in cells.items():
+            source = WRAPPER.sub(lambda wrapper: "\n" * wrapper[0].count("\n"), source)
+            try:
+                found += _statements(cell, source, 0)
+            except UNREADABLE:
+                found += _salvaged(cell, source)
+    return (
+        [one for one in found if isinstance(one, Statement)],
+        [one for one in found if isinstance(one, Broken)],
+    )
+
+
+def _parsed(source: str) -> tuple[str, ast.Module]:
+    try:
+        return source, ast.parse(source)
+    except SyntaxError:
+        blank = source[: len(source) - len(source.lstrip())].count("\n")  # IPython drops these
+        source = "\n" * blank + TransformerManager().transform_cell(TIMED.sub(r"\1", source))
+        return source, ast.parse(source)
+
+
+def _statements(cell: int, source: str, lines_before: int) -> list[Statement]:
+    source, module = _parsed(source)
+    lines, statements = source.split("\n"), []
+    for node in module.body:
+        first = min(one.lineno for one in [node, *getattr(node, "decorator_list", [])])
+        spelling = ast.unparse(node)
+        own = lines[first - 1 : node.end_lineno]
+        shares_a_line = (
+            node.col_offset or own[-1].encode()[node.end_col_offset :].strip()[:1] == b";"
+        )
+        text = spelling if shares_a_line else "\n".join(own)
+        statements.append(_described(node, cell, lines_before + first, text, spelling))
+    return statements
+
+
+def _salvaged(cell: int, source: str) -> Iterator[Statement | Broken]:
+    """Cut the cell at unindented lines, and keep each shortest run of pieces that parses."""
+    lines = source.split("\n")
+    cuts = [0, *(n for n, line in enumerate(lines) if n and OPENS.match(line)), len(lines)]
+    at = 0
+    while at < len(cuts) - 1:
+        start, problem = cuts[at], None
+        for end in range(at + 1, min(len(cuts), at + LONGEST_STATEMENT)):
+            try:
+                yield from _statements(cell, "\n".join(lines[start : cuts[end]]), start)
+                at = end
+                break
+            except UNREADABLE as error:
+                problem = problem or error
+                decorator = lines[cuts[end - 1]].startswith("@")
+                if not (decorator or re.search("never closed|unterminated triple|EOF", str(error))):
+                    break  # more lines cannot mend it
+        if cuts[at] == start:
+            line = start + (getattr(problem, "lineno", None) or 1)
+            words = getattr(problem, "msg", None) or str(problem) or "it is nested too deeply"
+            yield Broken(cell, line, "\n".join(lines[start : cuts[at + 1]]), words)
+            at += 1
+
+
+def _described(node: ast.stmt, cell: int, line: int, text: str, spelling: str) -> Statement:
+    code = compile(ast.Module([node], []), "", "exec", dont_inherit=True)
+    binds, reads = set[str](), set[str]()
+    _gather_names(code, binds, reads)
+    inside = list(ast.walk(node))
+    if any(isinstance(one, ast.alias) and one.name == "*" for one in inside):
+        binds.add("*")
+    words = reads | {one.attr for one in inside if isinstance(one, ast.Attribute)}
+    if any(isinstance(one, DEFINITIONS) for one in inside):
+        words = set()
+    return Statement(
+        cell,
+        line,
+        text,
+        spelling,
+        frozenset(binds),
+        frozenset(reads),
+        is_definition=isinstance(node, DEFINITIONS),
+        checks=bool(words & CHECKS),
+        shows=bool(words & SHOWS),
+    )
+
+
+def _gather_names(code: CodeType, binds: set[str], reads: set[str]) -> None:
+    at_top = code.co_name == "<module>"
+    for instruction in dis.get_instructions(code):
+        if instruction.opname in ("LOAD_NAME", "LOAD_GLOBAL", "STORE_GLOBAL"):
+            reads.add(instruction.argval)
+        if at_top and instruction.opname in ("STORE_NAME", "STORE_GLOBAL"):
+            binds.add(instruction.argval)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            _gather_names(constant, binds, reads)
