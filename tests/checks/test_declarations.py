@@ -127,3 +127,22 @@ def test_a_prediction_hides_the_answer_until_it_is_made(capsys):
     assert [line[0] for line in capsys.readouterr().out.splitlines() if "said" in line] == list(
         "✓✗✗✗"
     )
+
+
+def test_an_answer_cannot_call_the_checks_own_function():
+    notebook = {"__name__": "__main__"}
+    exec("def counted(n): return 2 * n\ndef twice(n): return counted(n)", notebook)
+    check = FunctionCheck("twice", spec=notebook["counted"], cases={"n is 1": dict(n=1)})
+    assert {check.run(notebook[name]).cause for name in ("twice", "counted")} == {"uses-the-check"}
+
+
+def test_drawn_cases_follow_the_seed_and_the_listed_order():
+    check = FunctionCheck(
+        "less",
+        spec=lambda a, b: a - b,
+        cases={"both are 1": dict(a=1, b=1)},
+        draw=lambda rng: dict(b=rng.integers(100), a=200),
+    )
+    assert check.run(lambda a, b: a - b if type(b) is int else None)
+    cases = [check.run(lambda a, b: 0, seed).case for seed in (1, 1, 2)]
+    assert cases[0] == cases[1] != cases[2]

@@ -86,7 +86,7 @@ def save_lab(lab: Lab, path: Path) -> None:
 
 
 def from_notebook(notebook: NotebookNode) -> Lab:
-    name, cells = notebook.metadata.tilelab.lab, dict(enumerate(notebook.cells, 1))
+    name, cells = notebook.metadata.tilelab["lab"], dict(enumerate(notebook.cells, 1))
     statements, broken = split(source.code_cells(notebook))
     if broken:
         cell, line, _, problem = broken[0]

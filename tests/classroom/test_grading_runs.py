@@ -1,0 +1,167 @@
+"""Whole runs of `tilelab grade`: gradebooks, reruns, interruptions and refusals."""
+
+import json
+import signal
+import subprocess
+import sys
+import zipfile
+
+import classes
+import psutil
+import pytest
+from browser import wait_for
+from classes import tilelab
+from support import ROOT
+
+import tilelab as tl
+from tilelab.classroom.grading.results import Result
+from tilelab.classroom.reports.folder import Folder
+from tilelab.classroom.reports.pages import page_names
+
+BOOK = """\
+Student,ID,Section,Small (5)
+Points Possible,,,8
+"Ito, Ken",11,A,{}
+"Ng, Li",12,A,
+"Paz, Ana",13,A,
+"""
+
+
+@pytest.fixture
+def lab(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "in").mkdir()
+    return classes.write_lab(tmp_path)
+
+
+def test_from_a_canvas_download_to_its_gradebook_and_again(lab, tmp_path):
+    work = json.dumps(classes.solved(lab)).replace("-n % size", "n % size")
+    with zipfile.ZipFile("all.zip", "w") as archive:
+        archive.writestr("itoken_LATE_11_901_small.ipynb", work)
+        archive.writestr("ngli_12_902_small.ipynb", work[:-50])
+        archive.writestr("guest_99_903_small.ipynb", work)
+    (tmp_path / "book.csv").write_text(BOOK.format(""))
+    command = ["grade", lab, "all.zip", "--gradebook", "book.csv", "--out"]
+    first = tilelab(*command, "a", "--jobs", 2)
+    assert "guest_99 is not in the gradebook" in first.stdout
+    assert (tmp_path / "a/gradebook-filled.csv").read_text() == BOOK.format(6)
+    assert {
+        name: (row["outcome"], row["points"])
+        for name, row in classes.grades(tmp_path / "a").items()
+    } == {
+        "guest_99": ("scored", "6"),
+        "itoken_11": ("scored", "6"),
+        "ngli_12": ("needs review", ""),
+        "Paz, Ana_13": ("missing", ""),
+    }
+    again = json.loads(tilelab(*command, "b", "--jobs", 1, "--json").stdout)
+    assert again["students"][1]["exercises"] == {"padding": 0, "double": 2, "negate": 4}
+    for file in ("grades.csv", "feedback/itoken_11.html", "summary.html"):
+        assert (tmp_path / "a" / file).read_bytes() == (tmp_path / "b" / file).read_bytes()
+
+
+def test_an_interrupted_run_stops_its_workers_and_resumes(lab, tmp_path):
+    stuck = classes.solved(lab)
+    (tmp_path / "in/a.ipynb").write_text(json.dumps(stuck))
+    (tmp_path / "in/b.ipynb").write_text(
+        json.dumps(stuck).replace("return -n % size", "while 1: 0")
+    )
+    command = ["grade", str(lab), "in", "--out", "in/out", "--jobs", "1", "--timeout", "600"]
+    run = subprocess.Popen([sys.executable, "-m", "tilelab", *command], stderr=subprocess.PIPE)
+    wait_for(lambda: list(tmp_path.glob("in/out/results/*.json")), "the first result")
+    family = psutil.Process(run.pid).children(recursive=True)
+    run.send_signal(signal.SIGTERM)
+    assert b"the same command carries on" in run.communicate()[1]
+    assert run.returncode == 130
+    assert len(family) >= 2
+    alive = psutil.wait_procs(family, timeout=3)[1]
+    assert [one for one in alive if one.status() != psutil.STATUS_ZOMBIE] == []
+
+    (tmp_path / "in/b.ipynb").write_text(json.dumps(stuck))
+    resumed = tilelab(*command)
+    assert "Keeping 1 result" in resumed.stderr
+    assert "Marked 1 of 1" in resumed.stderr
+    assert [row["points"] for row in classes.grades(tmp_path / "in/out").values()] == ["8", "8"]
+
+
+def test_a_check_that_takes_the_grader_down_costs_one_student_a_review(lab, tmp_path):
+    work = json.dumps(classes.solved(lab))
+    (tmp_path / "in/a.ipynb").write_text(work.replace("-n % size", "'fatal'"))
+    (tmp_path / "in/b.ipynb").write_text(work)
+    fatal = """
+def judge(result, n):
+    if result == "fatal":
+        raise SystemExit
+check(FunctionCheck("padding", judge=lambda r, n, size: judge(r, n), cases={"": dict(n=1, size=2)}))
+"""
+    classes.write_lab(tmp_path, f'{classes.LAB}\n# %% tags=["hidden"]{fatal}')
+    printed = tilelab("grade", lab, "in", "--jobs", 1).stdout
+    assert "a needs review: the grader went down on it twice" in printed
+    assert classes.grades(tmp_path / "tilelab-grades")["b"]["points"] == "9"
+
+
+def test_a_student_grades_their_own_notebook_against_the_handout(lab, tmp_path):
+    assert tilelab("release", lab, "--out", "handouts").exit_code == 0
+    assert "777777" not in (tmp_path / "handouts/small.ipynb").read_text("utf-8")
+    (tmp_path / "mine.ipynb").write_text(json.dumps(classes.solved(lab)).replace("2 * tl", "tl"))
+    printed = tilelab("grade", "handouts/small.ipynb", "mine.ipynb").stdout
+    assert "padding: passed\ndouble: failed\n  " in printed
+    assert "5 of 7 points, for mine.ipynb." in printed
+    assert "The lab comes first" in tilelab("grade", "mine.ipynb", "handouts/small.ipynb").output
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["99", "in"], "the bundled labs are 01_tiles_and_grids, "),
+        (["small.py", "in"], "there are no submissions in in"),
+        (["small.py", "in", "--out", "in"], "holds the submissions"),
+        (["small.py", "in", "--column", "x"], "and there is none"),
+        ([ROOT / "labs/00_welcome.py", "in"], "has no checks"),
+    ],
+)
+def test_what_cannot_be_graded_is_refused(lab, arguments, words):
+    refused = tilelab("grade", *arguments, "--containment", "process")
+    assert refused.exit_code != 0
+    assert words in refused.output
+
+
+def test_no_marks_in_the_output_folder_are_lost(tmp_path):
+    def run(data, students):
+        folder = Folder(tmp_path, "small")
+        folder.write("grades.csv", data, students)
+        folder.close(students, {})
+        return [path.read_bytes() for path in folder.set_aside]
+
+    assert run(b"first", ["a"]) == run(b"second", ["a", "b"]) == []
+    (tmp_path / "grades.csv").write_bytes(b"edited")
+    assert run(b"third", ["a", "b"]) == [b"edited"]
+    assert run(b"only the late one", ["c"]) == [b"third"]
+    with pytest.raises(tl.TileError, match="holds the grades of small"):
+        Folder(tmp_path, "other")
+
+
+def test_each_student_has_a_page_of_their_own():
+    names = page_names(["Ito", "ito", "../x", "a b", "a/b", "", "NUL", "é" * 300]).values()
+    assert len({name.casefold() for name in names}) == 8
+    assert all(name.count("/") == 1 and len(name.encode()) < 200 for name in names)
+
+
+def test_a_result_of_format_1_opens(tmp_path):
+    mark = dict(
+        exercise="f",
+        hidden=False,
+        status="passed",
+        possible=2,
+        cause=None,
+        details=[],
+        picture=None,
+    )
+    stored = dict(
+        format=1, student="a", file="a.ipynb", outcome="scored", reason="", notes=[], marks=[mark]
+    )
+    (tmp_path / "a.json").write_text(json.dumps(stored))
+    assert Result.read(tmp_path / "a.json").earned("f") == 2
+    (tmp_path / "a.json").write_text(json.dumps(stored | {"format": 2}))
+    with pytest.raises(tl.TileError, match="has format 2"):
+        Result.read(tmp_path / "a.json")

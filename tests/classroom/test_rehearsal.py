@@ -1,0 +1,56 @@
+"""What `tilelab release` refuses in an instructor's own lab."""
+
+import classes
+import pytest
+
+import tilelab as tl
+from tilelab.classroom.exercises import open_lab
+from tilelab.classroom.rehearsal import open_to_hard_coding, rehearse
+
+MARKED = "    # BEGIN SOLUTION\n    return -n % size\n    # END SOLUTION"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        (
+            "-n % size",
+            "n % size",
+            "the solution of padding does not pass its check.\n  It is right",
+        ),
+        ("-n % size", "-n % size * (n < 99)", "padding does not pass a hidden check"),
+        (MARKED, "    return -n % size", "padding passes in the blank notebook"),
+        ('["hidden"]', '["Hidden"]', "to hide a cell, start it with exactly"),
+        ('tags=["hidden"]', "tags=[hidden]", "to hide a cell, start it with exactly"),
+        ("n=777777", "n=padding(1, 2)", "fails with the solutions taken out"),
+        ("n=777777", "n=len", "cannot be sent to it: a builtin_function_or_method is not plain"),
+        ("\ncheck(FunctionCheck(", "\nif result: check(FunctionCheck(", "in a blank notebook too"),
+    ],
+)
+def test_a_faulty_lab_is_refused(tmp_path, old, new, words):
+    assert old in classes.LAB
+    with pytest.raises(tl.TileError, match=words):
+        rehearse(classes.write_lab(tmp_path, classes.LAB.replace(old, new)))
+
+
+def test_a_refused_lab_is_not_released(tmp_path):
+    lab = classes.write_lab(tmp_path, classes.LAB.replace("2 * tl.load", "tl.load"))
+    refused = classes.tilelab("release", lab, "--out", tmp_path / "out")
+    assert "the solution of double does not pass" in refused.output
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_formula_with_only_listed_cases_is_pointed_out(tmp_path):
+    lines = [x for x in classes.LAB.splitlines() if "draw=" not in x and "777777" not in x]
+    assert open_to_hard_coding(open_lab(classes.write_lab(tmp_path, "\n".join(lines)))) == [
+        "padding"
+    ]
+
+
+def test_a_check_sees_what_earlier_cells_did_to_its_cases(tmp_path):
+    cells = "# %%\nCASES = []\ndef add(n): CASES.append(dict(n=n, size=4))\nadd(5)\nadd(6)\n\n"
+    text = classes.LAB.replace(
+        "# %%\n@tl.kernel\ndef double", f"{cells}# %%\n@tl.kernel\ndef double"
+    )
+    lab = open_lab(classes.write_lab(tmp_path, text.replace("[dict(n=22, size=4)]", "CASES")))
+    assert [case["n"] for case in lab.checks[1].exercise.cases] == [5, 6]
