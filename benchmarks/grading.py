@@ -1,4 +1,4 @@
-"""`tilelab grade` against plain nbval, and its growth with the class: python benchmarks/grading.py"""
+"""`tilelab grade` against plain nbval, and as the class grows: python benchmarks/grading.py"""
 
 import contextlib
 import csv
@@ -62,9 +62,7 @@ if __name__ == "__main__":
     header()
     for lab in LABS:
         ours, theirs = graded(lab, 20)[0], plain_nbval(lab, 20)[0]
-        print(
-            f"{lab.stem}: {ours / 20:.2f} s a submission, {theirs / ours:.1f} times faster than nbval"
-        )
+        print(f"{lab.stem}: {ours / 20:.2f} s a submission, {theirs / ours:.1f} times nbval's pace")
     for students in (20, 60, 200):
         seconds, memory = graded(LABS[1], students)
         print(f"{students} submissions: {seconds:.0f} s, {memory:.0f} MiB")

@@ -11,7 +11,7 @@ from tilelab.trace.events import expand
 
 ROOT = Path(__file__).parent.parent
 EXECUTORS = ("step", "fast", "count")
-NUMERIC = [name for name in dtypes.BY_NAME if name != "bool"]
+NUMERIC = [name for name in dtypes.NAMES if name != "bool"]
 LAYOUTS = ("row-major", "column-major", "strided", "reversed")
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from tilelab.classroom.grading import skip_slow_import
 from tilelab.errors import TileError
 
 FOLDER = "tilelab-labs"
@@ -173,6 +174,7 @@ def grade(
     Example:
       tilelab grade 02 submissions.zip --out grades --gradebook canvas.csv
     """
+    skip_slow_import()
     from tilelab.classroom import grade as grading
     from tilelab.classroom.exercises import find_lab, open_lab
     from tilelab.classroom.reports import terminal

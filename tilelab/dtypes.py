@@ -1,8 +1,9 @@
 """The element types of arrays and tiles, and the types that operations on them give."""
 
+import importlib
+import os
 from typing import Any, TypeAlias
 
-import ml_dtypes
 import numpy as np
 
 from tilelab.errors import unknown
@@ -12,21 +13,36 @@ DType: TypeAlias = np.dtype[Any]
 
 BOOL, INT32, INT64 = np.dtype(bool), np.dtype("int32"), np.dtype("int64")
 FLOAT32, FLOAT64 = np.dtype("float32"), np.dtype("float64")
-FLOATS = (np.dtype("float16"), np.dtype(ml_dtypes.bfloat16), FLOAT32, FLOAT64)
-INTEGERS = tuple(np.dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64))
-BY_NAME: dict[str, DType] = {dtype.name: dtype for dtype in (*FLOATS, *INTEGERS, BOOL)}
+FLOATS = ("float16", "bfloat16", "float32", "float64")
+INTEGERS = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
+NAMES = (*FLOATS, *INTEGERS, "bool")
+LATE_BFLOAT16 = "TILELAB_LATE_BFLOAT16"  # set by the grader, which starts a Python per student
+
+_known: dict[Any, DType] = {name: np.dtype(name) for name in NAMES if name != "bfloat16"}
+_known |= {dtype: dtype for dtype in _known.values()}
+
+
+def learn_bfloat16() -> None:
+    """Teach numpy that name. It takes longer than importing all the rest of tilelab."""
+    dtype = np.dtype(importlib.import_module("ml_dtypes").bfloat16)
+    _known.update({"bfloat16": dtype, dtype: dtype})
+
+
+if LATE_BFLOAT16 not in os.environ:
+    learn_bfloat16()
 
 
 def resolve(dtype: Any) -> DType:
     """The supported dtype that a name, a numpy type or a dtype stands for."""
-    if isinstance(dtype, type | np.dtype):
+    if isinstance(dtype, type):
         dtype = np.dtype(dtype)
-        if dtype in BY_NAME.values():
-            return dtype  # type: ignore[no-any-return]
-        dtype = str(dtype)
-    if not isinstance(dtype, str) or dtype not in BY_NAME:
-        raise unknown("dtype", dtype, BY_NAME)
-    return BY_NAME[dtype]
+    if not isinstance(dtype, str | np.dtype):
+        raise unknown("dtype", dtype, NAMES)
+    if dtype not in _known:
+        if str(dtype) != "bfloat16":
+            raise unknown("dtype", str(dtype), NAMES)
+        learn_bfloat16()
+    return _known[dtype]
 
 
 def is_float(dtype: DType) -> bool:
@@ -51,4 +67,6 @@ def product(dtype: DType) -> DType:
 
 def epsilon(dtype: DType) -> float:
     """The relative spacing of a float type's values; 0 for the exact types."""
-    return float(ml_dtypes.finfo(dtype).eps) if is_float(dtype) else 0.0
+    if dtype.name == "bfloat16":
+        return 2.0**-7  # numpy's finfo does not know it
+    return float(np.finfo(dtype).eps) if is_float(dtype) else 0.0

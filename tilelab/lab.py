@@ -14,15 +14,14 @@ from tilelab.checks import FunctionCheck, KernelCheck, Verdict
 from tilelab.checks.function_check import NUMBERS
 from tilelab.checks.verdict import FAILED, NOT_ATTEMPTED, PASSED
 from tilelab.errors import describe
-from tilelab.plots import marking, style
 from tilelab.tables import Table
 
 __all__ = ["FunctionCheck", "KernelCheck", "check", "predict", "show", "summary"]
 
 LOOKS = {
-    PASSED: ("✓", style.WRITTEN),
-    FAILED: ("✗", style.WRONG),
-    NOT_ATTEMPTED: ("○", style.MUTED),
+    PASSED: ("✓", "#009E73"),
+    FAILED: ("✗", "#D55E00"),
+    NOT_ATTEMPTED: ("○", "#666666"),
 }
 
 verdicts: dict[str, Verdict] = {}
@@ -70,6 +69,8 @@ def show(verdict: Verdict) -> None:
     """Show a verdict, with its picture, without entering it in the lab's `summary`."""
     _show(verdict.status, f"{verdict.name}: {verdict.status}", verdict.details())
     if verdict.marks and get_ipython() is not None:
+        from tilelab.plots import marking  # matplotlib is slow to load, and often not needed
+
         display({"image/png": marking.as_png(verdict), "text/plain": "<wrong tiles>"}, raw=True)
 
 

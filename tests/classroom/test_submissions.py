@@ -130,6 +130,7 @@ KINDS = {
         "",
     ),
     "huge message": ([edit(PADDING, "raise ValueError('x' * 10**6)")], NO_PADDING, "xxx…"),
+    "bfloat16 in numpy": ([edit(PADDING, f"np.ones(1, 'bfloat16'); {PADDING}")], FULL, ""),
     "numpy warning": ([edit(PADDING, f"np.ones(1) / 0; {PADDING}")], FULL, ""),
     "checks deleted": (
         [WRONG, cells(lambda old: [c for c in old if not is_check(c)])],

@@ -23,7 +23,7 @@ def block_size(request):
         yield
 
 
-@given(shape_and_tile(), st.sampled_from(list(dtypes.BY_NAME)), layouts, layouts)
+@given(shape_and_tile(), st.sampled_from(list(dtypes.NAMES)), layouts, layouts)
 def test_elementwise(problem, dtype, in_layout, out_layout):
     shape, tile = problem
 

@@ -90,7 +90,7 @@ def _machine(stem: str, file: _Table) -> Machine:
         *("matrix_tflops", "dram", "l2", "spaces", "sources"),
     )
     file.get("cores", int, "a whole number")
-    matrix = file.table("matrix_tflops").allow(*dtypes.BY_NAME)
+    matrix = file.table("matrix_tflops").allow(*dtypes.NAMES)
     dram, l2 = file.table("dram").allow("gb_per_s"), file.table("l2").allow("gb_per_s", "mib")
     spaces, sources = file.table("spaces"), file.table("sources", {})
     machine = Machine(

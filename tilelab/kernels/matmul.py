@@ -87,7 +87,7 @@ def matmul(
     if dtype == dtypes.BOOL or (dtypes.is_float(a.dtype) and not dtypes.is_float(dtype)):
         raise TileError(
             f"a product of {a.dtype} would lose its values in out_dtype {dtype}; "
-            f"the choices include {', '.join(map(str, dtypes.FLOATS))}"
+            f"the choices include {', '.join(dtypes.FLOATS)}"
         )
     if (steps := cdiv(k, tile[2])) > MOST_OPS // 8:
         limit = f"matmul's K loop may take {MOST_OPS // 8:,} steps"

@@ -16,7 +16,6 @@ from tilelab.classroom.sandbox.child import Child, InChild, Tampered
 from tilelab.classroom.sandbox.containment import Containment
 from tilelab.classroom.sandbox.wire import NotPlain
 from tilelab.classroom.statements import Statement, file_of, remember_lines, split
-from tilelab.plots import marking
 
 MOST_STOPS = 5  # top-level statements that may bring the child down, before a person has to look
 MOST_LINES, WIDEST_LINE = 20, 1000  # of a message, which may quote the student's own text
@@ -68,7 +67,7 @@ class Marker:
             earlier = selection.before_reuse(self.statements, exercise.name)
             if not verdict and earlier:
                 verdict = self._verdict(exercise, earlier) or verdict
-            picture = marking.as_png(verdict) if verdict.marks and not hidden else None
+            picture = _picture(verdict) if verdict.marks and not hidden else None
             details = _clipped(verdict.details())
         except NeedsReview:
             raise
@@ -162,6 +161,12 @@ class Marker:
                 self.fatal.add(one)
                 self.errors[one] = str(stop)
                 return
+
+
+def _picture(verdict: Verdict) -> str:
+    from tilelab.plots import marking  # matplotlib is slow to load, and may not be needed
+
+    return marking.as_png(verdict)
 
 
 def _failed(exercise: Exercise, cause: str, message: str) -> Verdict:

@@ -16,7 +16,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tilelab.checks.verdict import PASSED
+from tilelab.classroom.grading import skip_slow_import
 from tilelab.classroom.grading.results import REVIEW, SCORED, Mark, Result
+from tilelab.dtypes import learn_bfloat16
 
 if TYPE_CHECKING:
     from tilelab.classroom.grading.marker import Marker
@@ -63,10 +65,13 @@ class Grader:
     """What the grading notebook's cells call."""
 
     def __init__(self) -> None:
+        skip_slow_import()
         from tilelab.classroom.exercises import open_lab  # pytest's process has no use for these
         from tilelab.classroom.sandbox.containment import Containment
 
         self.desk = Desk(Path.cwd())
+        if b"bfloat16" in self.desk.lab.read_bytes():
+            learn_bfloat16()
         self.lab, self.containment = open_lab(self.desk.lab), Containment(**self.desk.get("limits"))
         self.marker: Marker | None = None
         self.review, self.notes = "", list[str]()
@@ -138,6 +143,7 @@ class Tally:
 
 
 def main(notebook: str, cell_seconds: str) -> None:
+    skip_slow_import()
     import pytest
 
     options = ["-p", "nbval.plugin", "--nbval", "--nbval-current-env", "-c", "pytest.ini"]

@@ -1,6 +1,7 @@
 """How a child is shut in. docs/containment.md says what each level stops, and what it does not."""
 
 import contextlib
+import importlib.util
 import os
 import shutil
 import signal
@@ -12,10 +13,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes
-import numpy as np
 import psutil
 
+from tilelab.dtypes import LATE_BFLOAT16
 from tilelab.errors import TileError
 from tilelab.executors.call import PACKAGE
 
@@ -26,7 +26,8 @@ LEVELS = {
 }
 NOBODY = 65534
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/ld.so.cache", "/etc/alternatives")
-LIBRARIES = sorted({str(Path(one.__file__ or "").parent.parent) for one in (np, ml_dtypes, psutil)})
+SPECS = map(importlib.util.find_spec, ("numpy", "ml_dtypes", "psutil"))
+LIBRARIES = sorted({str(Path(spec.origin).parent.parent) for spec in SPECS if spec and spec.origin})
 ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
@@ -52,6 +53,7 @@ class Containment:
             streams |= {"user": NOBODY, "group": NOBODY, "extra_groups": []}
         environment = dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP"), home) | ONE_THREAD
         environment |= {"PATH": os.defpath, "PYTHONHASHSEED": "0", "MPLBACKEND": "agg"}
+        environment[LATE_BFLOAT16] = "1"
         needed = ("SYSTEMROOT", "LD_LIBRARY_PATH")  # without which some Pythons do not start
         environment |= {name: os.environ[name] for name in needed if name in os.environ}
         return subprocess.Popen(

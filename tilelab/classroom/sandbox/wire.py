@@ -45,7 +45,7 @@ def dumps(value: Any, *, stand_ins: bool = False) -> bytes:
 
     def encode(x: Any) -> Any:
         if isinstance(x, np.ndarray | np.generic):
-            if x.dtype not in dtypes.BY_NAME.values():
+            if str(x.dtype) not in dtypes.NAMES:
                 return encode(x.tolist())
             tag = "array" if isinstance(x, np.ndarray) else "scalar"
             return tagged(tag, (x.dtype, x.shape, b64encode(x.tobytes()).decode()))
