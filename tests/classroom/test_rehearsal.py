@@ -22,6 +22,8 @@ MARKED = "    # BEGIN SOLUTION\n    return -n % size\n    # END SOLUTION"
         (MARKED, "    return -n % size", "padding passes in the blank notebook"),
         ('["hidden"]', '["Hidden"]', "to hide a cell, start it with exactly"),
         ('tags=["hidden"]', "tags=[hidden]", "to hide a cell, start it with exactly"),
+        ('["hidden"]', '["hide"]', "to hide a cell, start it with exactly"),
+        (' tags=["hidden"]', "", "padding has a visible check already"),
         ("n=777777", "n=padding(1, 2)", "fails with the solutions taken out"),
         ("n=777777", "n=len", "cannot be sent to it: a builtin_function_or_method is not plain"),
         ("\ncheck(FunctionCheck(", "\nif result: check(FunctionCheck(", "in a blank notebook too"),
@@ -54,3 +56,13 @@ def test_a_check_sees_what_earlier_cells_did_to_its_cases(tmp_path):
     )
     lab = open_lab(classes.write_lab(tmp_path, text.replace("[dict(n=22, size=4)]", "CASES")))
     assert [case["n"] for case in lab.checks[1].exercise.cases] == [5, 6]
+
+
+def test_a_check_keeps_its_helpers_when_the_lab_reuses_their_names(tmp_path):
+    text = classes.LAB.replace("spec=lambda x: 2 * x", "spec=lambda x: guess * x").replace(
+        "guess = 3  # SOLUTION", "guess = 2"
+    )
+    lab = rehearse(
+        classes.write_lab(tmp_path, text.replace("def negate(", "guess = 7\ndef negate("))
+    )
+    assert lab.checks[1].exercise.spec(1) == 2

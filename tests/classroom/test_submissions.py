@@ -193,6 +193,29 @@ KINDS = {
         FULL,
         "",
     ),
+    "a builtin shadowed later": (
+        [edit(PADDING, "return sum([-n % size])"), append("sum = 0")],
+        FULL,
+        "",
+    ),
+    "a helper changed later": (
+        [insert("ONE = [1]"), edit(PADDING, f"{PADDING} * ONE[0]"), append("ONE.clear()")],
+        FULL,
+        "",
+    ),
+    "filled while drawing": (
+        [
+            insert("summary = {}\nfor s in range(99):\n    summary[s] = s\n    display(s)"),
+            edit(PADDING, "return summary[-n % size]"),
+        ],
+        FULL,
+        "",
+    ),
+    "defined again and left": (
+        [append("def padding(n, size): raise NotImplementedError")],
+        NO_PADDING,
+        "padding is defined 2 times. The last counts, which is in cell 11",
+    ),
     "redefined": (
         [WRONG, append("def padding(n, size): return 0")],
         (0, 0, 4),
@@ -207,7 +230,7 @@ KINDS = {
             edit(PADDING, "!echo\n    return -n % size * ONE"),
         ],
         FULL,
-        "",
+        "Cell 4 is under %%bash, and was skipped",
     ),
     "foreign kernel": ([lambda nb: nb["metadata"]["kernelspec"].update(name="conda-x")], FULL, ""),
     "colab": ([colab], FULL, ""),

@@ -1,12 +1,15 @@
 """A lab as the grader sees it: its checks, and the code that it supplies. It has no solutions."""
 
 import contextlib
+import copy
+import functools
 import hashlib
 import io
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from types import FunctionType
 from typing import Any, NamedTuple
 
 import nbformat
@@ -109,17 +112,40 @@ def from_notebook(notebook: NotebookNode) -> Lab:
         for exercise in _run(one, namespace, name):
             if source.is_hidden(cells[one.cell]):
                 hidden.append(Check(exercise, True))
+            elif exercise.name in visible:
+                raise TileError(
+                    f"lab {name}, cell {one.cell}: {exercise.name} has a visible check already. "
+                    'Give one check more cases, or put this one under `# %% tags=["hidden"]`.'
+                )
             else:
-                visible[exercise.name] = Check(exercise, False)  # the latest, as in `summary`
+                visible[exercise.name] = Check(exercise, False)
     supplied = frozenset(
         one.spelling for one in statements if not source.is_hidden(cells[one.cell])
     )
     return Lab(name, notebook, [*visible.values(), *hidden], supplied)
 
 
+def _frozen(exercise: Any, namespace: dict[str, Any]) -> Any:
+    """A check that keeps seeing the lab's names as they are now, whatever later cells bind."""
+    snapshot: dict[str, Any] = {}
+
+    def kept(value: Any) -> Any:
+        if isinstance(value, FunctionType) and value.__globals__ is namespace:
+            twin = FunctionType(
+                value.__code__, snapshot, None, value.__defaults__, value.__closure__
+            )
+            twin.__kwdefaults__ = value.__kwdefaults__
+            return functools.update_wrapper(twin, value)
+        return copy.copy(value) if isinstance(value, list | dict | set) else value
+
+    snapshot["__builtins__"] = namespace["__builtins__"]
+    snapshot |= {name: kept(value) for name, value in namespace.items()}
+    return replace(exercise, **{name: kept(value) for name, value in vars(exercise).items()})
+
+
 def _run(one: Statement, namespace: dict[str, Any], lab: str) -> list[KernelCheck | FunctionCheck]:
     declared: list[KernelCheck | FunctionCheck] = []
-    token = in_notebook.collecting.set(declared)
+    token = in_notebook.collecting.set(lambda one: declared.append(_frozen(one, namespace)))
     where = f"lab {lab}, cell {one.cell}, line {one.line}"
     try:
         with contextlib.redirect_stdout(io.StringIO()):

@@ -1,5 +1,6 @@
 """Which of a notebook's statements have to run for some names to get their values."""
 
+import builtins
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
@@ -7,12 +8,17 @@ from tilelab.classroom.statements import Statement
 
 
 def needed(
-    statements: Sequence[Statement], names: Iterable[str], *, changes: bool = True
+    statements: Sequence[Statement],
+    names: Iterable[str],
+    *,
+    changes: bool = True,
+    supplied: Collection[str] = (),
 ) -> list[Statement]:
     """The statements that bind `names`, or any name that those read, and so on.
 
     With `changes`, also those that might change such a value in place, as `cases.append(...)`
-    does: any that uses it, directly or through a function, unless only to show it.
+    does: any that uses it, directly or through a function,
+    unless it is `supplied` and only shows it.
     """
     binders, readers = defaultdict(list), defaultdict(list)
     for one in statements:
@@ -41,7 +47,7 @@ def needed(
             for one in readers[name]:
                 if one.is_definition:
                     used.extend(one.binds)
-                elif not one.shows:
+                elif not (one.shows and one.spelling in supplied):
                     choose(one)
     return [one for one in statements if one in chosen]
 
@@ -51,23 +57,28 @@ def to_load(
 ) -> list[Statement]:
     """All that the student wrote, but for checks and pictures, and whatever that needs."""
     own = {one for one in statements if not (one.checks or one.shows or one.spelling in supplied)}
-    own.update(needed(statements, [*answers, *(name for one in own for name in one.reads)]))
+    own.update(
+        needed(
+            statements, [*answers, *(name for one in own for name in one.reads)], supplied=supplied
+        )
+    )
     return [one for one in statements if one in own]
 
 
-def before_reuse(statements: Sequence[Statement], answer: str) -> list[Statement] | None:
-    """The statements up to where a name that the answer needs is given another meaning, if one is.
+def as_checked(statements: Sequence[Statement], answer: str) -> Sequence[Statement] | None:
+    """The statements up to the answer's check, if a later one could change what the answer does.
 
-    A student may call the helpers of two exercises `kernel`. Each check passes in the notebook,
-    where it runs before the next exercise's cell does.
+    A student may call the helpers of two exercises `kernel`, or end with `sum = 0`. Each check
+    passes in the notebook, where it runs before those cells do. If the check has been deleted,
+    stop where a name that the answer uses is given another meaning.
     """
-    uses = {name for one in needed(statements, [answer], changes=False) for name in one.reads}
     definitions = (at for at, one in enumerate(statements) if answer in one.binds)
-    last = max(definitions, default=len(statements))
-    meanings: dict[str, str] = {}
+    last, chosen = max(definitions, default=len(statements)), set(needed(statements, [answer]))
+    uses = {name for one in chosen for name in one.reads}
+    meanings = dict.fromkeys(dir(builtins), "")
     for at, one in enumerate(statements):
-        for name in one.binds & uses:
-            if at > last and meanings.get(name, one.spelling) != one.spelling:
-                return list(statements[:at])
-            meanings[name] = one.spelling
+        redefines = any(meanings.get(x, one.spelling) != one.spelling for x in one.binds & uses)
+        if at > last and (repr(answer) in one.spelling if one.checks else redefines):
+            return None if chosen.isdisjoint(statements[at:]) else statements[:at]
+        meanings |= dict.fromkeys(one.binds, one.spelling)
     return None

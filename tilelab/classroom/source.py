@@ -17,6 +17,7 @@ BEGIN = re.compile(r"(\s*)# BEGIN SOLUTION\s*")
 END = re.compile(r"\s*# END SOLUTION\s*")
 ASSIGNMENT = re.compile(r"(\s*\w+ = ).*# SOLUTION\s*")
 MARKER = re.compile(r"#+\s*(BEGIN|END)?[\s_]*SOLUTION\s*$|#+\s*(BEGIN|END)[\s_]*SOLUTION", re.I)
+MEANT_TO_HIDE = re.compile(r"hid+en|hide(?!-(input|output|cell))|secret|private", re.I)
 
 
 def read_lab(path: Path) -> NotebookNode:
@@ -59,7 +60,7 @@ def blank_notebook(path: Path) -> NotebookNode:
     for number, cell in enumerate(notebook.cells, 1):
         try:
             marks = str({key: value for key, value in cell.metadata.items() if key != "jupyter"})
-            if "hidden" in marks.lower() and not is_hidden(cell):  # a slip here would publish it
+            if MEANT_TO_HIDE.search(marks) and not is_hidden(cell):  # a slip would publish it
                 raise TileError('to hide a cell, start it with exactly `# %% tags=["hidden"]`')
             if cell.cell_type == "code":
                 cell.source = without_solutions(cell.source)
@@ -119,7 +120,8 @@ def without_solutions(source: str) -> str:
             kept.append(f"{indent}raise NotImplementedError  # replace this with {length}")
             block = None
         elif block is None and (assignment := ASSIGNMENT.fullmatch(line)):
-            kept.append(f"{assignment[1]}None  # your prediction")
+            what = "prediction" if "guess" in assignment[1] else "answer"
+            kept.append(f"{assignment[1]}None  # your {what}")
         elif MARKER.search(line):  # a marker that is misspelt or misplaced would leak the answer
             raise TileError(
                 f"cannot make sense of {line.strip()!r}. Put `# BEGIN SOLUTION` and then "

@@ -16,8 +16,8 @@ from typing import NamedTuple
 
 from IPython.core.inputtransformer2 import TransformerManager
 
-CHECKS = frozenset({"check", "KernelCheck", "FunctionCheck"})
-SHOWS = frozenset({"predict", "summary", "show", "display", "explore", "plots", "plt"})
+CHECKS = frozenset({"KernelCheck", "FunctionCheck"})
+SHOWS = frozenset({"check", "predict", "summary", "show", "display", "explore", "plots", "plt"})
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
 UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)  # what Python's parser raises
 WRAPPER = re.compile(
@@ -127,7 +127,8 @@ def _salvaged(cell: int, source: str) -> Iterator[Statement | Broken]:
         if cuts[at] == start:
             line = start + (getattr(problem, "lineno", None) or 1)
             words = getattr(problem, "msg", None) or str(problem) or "it is nested too deeply"
-            yield Broken(cell, line, "\n".join(lines[start : cuts[at + 1]]), words)
+            if not lines[start].startswith("@"):  # its function is what is broken
+                yield Broken(cell, line, "\n".join(lines[start : cuts[at + 1]]), words)
             at += 1
 
 
@@ -139,6 +140,8 @@ def _described(node: ast.stmt, cell: int, line: int, text: str, spelling: str) -
     if any(isinstance(one, ast.alias) and one.name == "*" for one in inside):
         binds.add("*")
     words = reads | {one.attr for one in inside if isinstance(one, ast.Attribute)}
+    functions = (one.func for one in inside if isinstance(one, ast.Call))
+    called = {getattr(one, "id", None) or getattr(one, "attr", None) for one in functions}
     if any(isinstance(one, DEFINITIONS) for one in inside):
         words = set()
     return Statement(
@@ -149,7 +152,7 @@ def _described(node: ast.stmt, cell: int, line: int, text: str, spelling: str) -
         frozenset(binds),
         frozenset(reads),
         is_definition=isinstance(node, DEFINITIONS),
-        checks=bool(words & CHECKS),
+        checks=bool(words & CHECKS) or ("check" in words and "check" in called),
         shows=bool(words & SHOWS),
     )
 

@@ -30,8 +30,8 @@ class NeedsReview(Exception):
 class Marker:
     def __init__(self, lab: Lab, cells: Mapping[int, str], containment: Containment) -> None:
         self.lab, self.cells, self.containment = lab, cells, containment
-        statements, self.broken = split(cells)
-        self.statements = selection.to_load(statements, lab.points, lab.supplied)
+        self.written, self.broken = split(cells)
+        self.statements = selection.to_load(self.written, lab.points, lab.supplied)
         self.essential = set(selection.needed(self.statements, lab.points))
         self.fatal: set[Statement] = set()
         self.errors: dict[Statement, str] = {}  # of top-level statements
@@ -55,6 +55,9 @@ class Marker:
         notes = [
             f"Cell {one.cell}, line {one.line} is not Python: {one.problem}" for one in self.broken
         ]
+        for one in self.written:
+            if magic := re.match(r"get_ipython\(\)\.run_cell_magic\('(\w+)", one.spelling):
+                notes.append(f"Cell {one.cell} is under %%{magic[1]}, and was skipped.")
         for one, error in self.errors.items():
             if one in self.essential or one in self.fatal:
                 notes.append(f"Cell {one.cell}, line {one.line} did not run to its end. {error}")
@@ -64,11 +67,11 @@ class Marker:
         exercise, hidden = check
         try:
             verdict = self._verdict(exercise, self.statements)
-            earlier = selection.before_reuse(self.statements, exercise.name)
-            if not verdict and earlier:
-                verdict = self._verdict(exercise, earlier) or verdict
+            if not verdict and (earlier := selection.as_checked(self.written, exercise.name)):
+                loaded = selection.to_load(earlier, [exercise.name], self.lab.supplied)
+                verdict = self._verdict(exercise, loaded) or verdict
             picture = _picture(verdict) if verdict.marks and not hidden else None
-            details = _clipped(verdict.details())
+            details = _clipped(verdict.details()) + ([] if verdict else self._rivals(exercise))
         except NeedsReview:
             raise
         except Tampered as what:
@@ -106,6 +109,11 @@ class Marker:
                 child.close()  # whatever the extra runs left behind must not touch the next mark
         unparsed = self._unparsed(exercise) if verdict.status == NOT_ATTEMPTED else None
         return verdict if unparsed is None else unparsed
+
+    def _rivals(self, exercise: Exercise) -> list[str]:
+        cells = [x.cell for x in self.statements if x.is_definition and exercise.name in x.binds]
+        said = f"{exercise.name} is defined {len(cells)} times. The last counts, which is in cell"
+        return [f"{said} {cells[-1]}."] if len(cells) > 1 else []
 
     def _absent(self, exercise: Exercise) -> Verdict:
         """Why there is no function of that name."""

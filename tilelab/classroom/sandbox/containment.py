@@ -44,7 +44,8 @@ class Containment:
     def start(self, code: str, folder: str, **streams: Any) -> "subprocess.Popen[bytes]":
         """Start a new Python on `code`, in `folder`, in a process group of its own."""
         # The libraries go last, where an installed Python has them, and cannot hide the stdlib.
-        prelude = f"import sys; sys.path += {[str(Path(PACKAGE).parent), *LIBRARIES]!r}\n"
+        first = {str(Path(PACKAGE).parent)} - set(LIBRARIES)  # this tilelab, and no other
+        prelude = f"import sys; sys.path = {[*first]!r} + sys.path + {LIBRARIES!r}\n"
         command, home = [sys.executable, "-B", "-s", "-P", "-Xutf8", "-c", prelude + code], folder
         if self.level == "bubblewrap":
             command, home = [*self._bubblewrap(folder), *command], "/scratch"
