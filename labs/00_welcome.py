@@ -18,6 +18,7 @@
 # | [03 Traffic and capacity](03_traffic_and_capacity.ipynb) | which tile is best, and how good any can be | 70 | 02 |
 # | [04 Roofline and MFU](04_roofline_and_mfu.ipynb) | how bytes and FLOPs turn into time | 70 | 03 |
 # | [05 Debugging clinic](05_debugging_clinic.ipynb) | how wrong kernels pass easy tests | 60 | 02 |
+# | [06 On-chip memory](06_on_chip_memory.ipynb) | how to place tiles by hand, and what a second buffer buys | 75 | 03 |
 #
 # **How a lab works.** Run each cell with Shift+Enter. Where you see `guess = None`, put in your
 # prediction: these carry no marks, and a wrong one teaches most. Where you see

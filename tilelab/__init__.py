@@ -3,14 +3,16 @@
 import importlib
 from types import ModuleType
 
-from tilelab.errors import TileError
+from tilelab.errors import PlacementError, TileError
 from tilelab.executors.kernel import kernel
 from tilelab.executors.recording import record
 from tilelab.hardware import Machine, load_machine
+from tilelab.kernels.cube import cube_matmul
 from tilelab.kernels.elementwise import add, elementwise, multiply, relu, scale, subtract
 from tilelab.kernels.matmul import matmul
 from tilelab.language.arithmetic import dot, where
 from tilelab.language.arrays import placeholder
+from tilelab.language.buffers import empty, extract, move
 from tilelab.language.functions import (
     abs,
     arange,
@@ -37,10 +39,12 @@ from tilelab.language.functions import (
 from tilelab.language.memory import assemble, atomic_add, load, scalar, store, view
 from tilelab.model.estimate import estimate
 from tilelab.model.gemm import Gemm
+from tilelab.model.pipes import timeline
 
 __all__ = [
     "Gemm",
     "Machine",
+    "PlacementError",
     "TileError",
     "abs",
     "add",
@@ -50,11 +54,14 @@ __all__ = [
     "cdiv",
     "ceil",
     "cos",
+    "cube_matmul",
     "dot",
     "elementwise",
+    "empty",
     "estimate",
     "exp",
     "exp2",
+    "extract",
     "floor",
     "full",
     "kernel",
@@ -65,6 +72,7 @@ __all__ = [
     "matmul",
     "maximum",
     "minimum",
+    "move",
     "multiply",
     "num_programs",
     "placeholder",
@@ -80,6 +88,7 @@ __all__ = [
     "store",
     "subtract",
     "tanh",
+    "timeline",
     "view",
     "where",
     "zeros",
@@ -87,7 +96,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> ModuleType:
-    """`tl.plots` and `tl.explore` load on first use, because matplotlib and Jupyter are slow to."""
-    if name in ("plots", "explore"):
+    """These load on first use, because matplotlib and Jupyter are slow to."""
+    if name in ("plots", "explore", "pypto"):
         return importlib.import_module(f"tilelab.{name}")
     raise AttributeError(f"module 'tilelab' has no attribute {name!r}")

@@ -1,6 +1,7 @@
 """tilelab's own errors, and the wording that they share."""
 
 from collections.abc import Iterable
+from typing import Any
 
 USE_COUNT = (
     'Count it instead: tl.record(executor="count") runs a kernel on tl.placeholder(shape, dtype) '
@@ -10,6 +11,14 @@ USE_COUNT = (
 
 class TileError(Exception):
     """Base class of tilelab's own errors."""
+
+
+class PlacementError(TileError):
+    """A tile breaks a `rule` of the on-chip memories. docs/buffers.md lists them."""
+
+    def __init__(self, rule: str, message: str, line: Any = None) -> None:
+        super().__init__(message)
+        self.rule, self.line = rule, line
 
 
 def unknown(what: str, got: object, choices: Iterable[str]) -> TileError:

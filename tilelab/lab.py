@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Callable
 from contextvars import ContextVar
 from html import escape
 from typing import Any
@@ -27,10 +28,8 @@ LOOKS = {
 verdicts: dict[str, Verdict] = {}
 """The latest verdict on each exercise checked by this Python process."""
 
-collecting: ContextVar[list[KernelCheck | FunctionCheck] | None] = ContextVar(
-    "checks", default=None
-)
-"""Where `check` only puts each exercise, while the grader reads a lab."""
+collecting: ContextVar[Callable[[Any], None] | None] = ContextVar("collecting", default=None)
+"""What `check` hands each exercise to, and does no more, while the grader reads a lab."""
 
 
 def _show(status: str, headline: str, details: list[str]) -> None:
@@ -56,8 +55,8 @@ def check(exercise: KernelCheck | FunctionCheck) -> Verdict:
     ✓ half: passed
       Right on every case.
     """
-    if (declared := collecting.get()) is not None:
-        declared.append(exercise)
+    if collect := collecting.get():
+        collect(exercise)
         return exercise.run(None)
     verdict = exercise.run(sys._getframe(1).f_globals.get(exercise.name))
     verdicts[exercise.name] = verdict

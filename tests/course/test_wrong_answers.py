@@ -220,6 +220,37 @@ SLIPS = {
             ),
         ],
     },
+    "06": {
+        "staged_matmul": [
+            ('(tm, tk), space="Mat"', '(tm, tk), space="Left"', "illegal-move: shortest way"),
+            ('"Right"), acc)', '"Right"))', "accumulator-overwritten: "),
+            ("(1), None", '(1), tl.empty((tm, tn), space="Acc")', "never-filled: never filled"),
+            ('tl.move(b_mat, "Right")', "b_mat", "wrong-space: must be in L0B"),
+        ],
+        "mended_addresses": [
+            ("tm * tk * a.itemsize", "tm * tk * 2", "overlap: Two live tiles overlap in L1"),
+            (", address=tm * tk * a.itemsize", "", "unplaced: every tile an address"),
+            ('"Right", 0', '"Right", 65536', "out-of-range: L0B (Right)"),
+        ],
+        "double_buffered": [
+            ("k % 2 * a_bytes, k % 2 * b_bytes", "0, 0", "too-slow: 2 buffers in L1"),
+            (
+                '"Left", a_at), tl.move(b_mat, "Right", b_at',
+                '"Left", 0), tl.move(b_mat, "Right", 0',
+                "too-slow: 1 buffer in L0A",
+            ),
+            ("k % 2 * a_bytes", "k * a_bytes", "overlap: L1"),
+        ],
+        "panel_matmul": [
+            ("(0, at)", "(at, 0)", "window: is not inside"),
+            ("None, steps * tk", "None, tk", "too-slow: the budget is"),
+        ],
+        "best_legal_tile": [
+            ("2 * tm * itemsize", "tm * itemsize", "wrong-result: overflows Left"),
+            ("deepest(tm, tn)) for", "min(16, deepest(tm, tn))) for", "wrong-result: deeper in k"),
+            ("t[0] * t[1] / (t[0] + t[1])", "t[0] * t[1]", "wrong-result: another legal tile"),
+        ],
+    },
 }
 ROWS = [(lab, name, *slip) for lab in SLIPS for name in SLIPS[lab] for slip in SLIPS[lab][name]]
 

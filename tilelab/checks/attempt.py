@@ -12,6 +12,7 @@ from tilelab.checks.execution import Job, Runner
 from tilelab.checks.patches import Patch
 from tilelab.checks.task import Case, Task, Trial, by_name
 from tilelab.dtypes import Array
+from tilelab.hardware import load_machine
 from tilelab.trace.ops import Op
 from tilelab.trace.summary import Trace
 
@@ -76,6 +77,7 @@ def _job(task: Task, trial: Trial, patch: Patch) -> Job:
         trial.seed,
         patch,
         summed=[name for name in task.inputs if set(task.axes[name]) & set(task.reduced)],
+        machine=None if task.machine is None else load_machine(task.machine),
     )
 
 

@@ -1,4 +1,4 @@
-"""Budgets on bytes and on-chip space, and where a kernel that breaks one spends too much."""
+"""Budgets on bytes, on-chip space and time, and where a kernel that breaks one spends too much."""
 
 from collections import Counter
 
@@ -9,7 +9,8 @@ from tilelab.checks.attempt import Attempt
 from tilelab.checks.diagnosis.coverage import touches
 from tilelab.checks.task import Budget, by_name
 from tilelab.checks.verdict import Finding
-from tilelab.trace.ops import READS, WRITES
+from tilelab.model.pipes import timeline
+from tilelab.trace.ops import COPIES, READS, WRITES
 
 
 def spending(run: Attempt) -> list[tuple[str, int, int]]:
@@ -36,6 +37,32 @@ def over_budget(run: Attempt) -> Finding | None:
             )
             return finding._replace(message=f"{opening}\n{finding.message}")
     return None
+
+
+def unplaced(run: Attempt) -> Finding | None:
+    """A tile that is left to tilelab, where the exercise is to place it."""
+    for op in run.ops if run.task.must_place else ():
+        if op.name in ("load", "dot") and not op.place:
+            message = "The values are right, but this exercise is to give every tile a space."
+            return Finding("unplaced", message, op.line)
+        chosen = op.name in ("load", "dot", *COPIES) and run.task.must_place == "addresses"
+        if chosen and op.place and op.place.address is None:
+            message = "The values are right, but this exercise is to give every tile an address."
+            return Finding("unplaced", message, op.line)
+    return None
+
+
+def too_slow(run: Attempt) -> Finding | None:
+    if (budget := run.task.max_seconds) is None:
+        return None
+    allowed = by_name(budget, run.trial.case) if callable(budget) else budget
+    if (slowest := timeline(run.trace)).seconds <= allowed:
+        return None
+    return Finding(
+        "too-slow",
+        f"The values are right, but a program takes {units.duration(slowest.seconds)} (modelled), "
+        f"and the budget is {units.duration(allowed)}.\n{slowest.hold_up()}",
+    )
 
 
 def _repeats(run: Attempt, verb: str) -> Finding:

@@ -25,14 +25,20 @@ from tilelab.executors import step
 from tilelab.executors.call import Call
 from tilelab.executors.kernel import Kernel
 from tilelab.executors.recording import Recording, opened, recordings
+from tilelab.hardware import Machine
+from tilelab.kernels.cube import cube_tiles
 from tilelab.kernels.elementwise import elementwise_tiles
 from tilelab.kernels.matmul import matmul_tiles
+from tilelab.kernels.vector import reduce_tiles, vector_tiles
 from tilelab.language.memory import OutsideArray
 from tilelab.trace.launch import Launch
 from tilelab.trace.ops import ArrayInfo
 from tilelab.trace.summary import Trace
 
-READY_MADE = (matmul_tiles.function, elementwise_tiles.function)
+READY_MADE = [
+    one.function
+    for one in (matmul_tiles, elementwise_tiles, cube_tiles, vector_tiles, reduce_tiles)
+]
 LONGEST_ITERATOR = 10**6
 
 
@@ -63,6 +69,7 @@ class Job:
     seed: int  # of the programs' order
     patch: Patch
     summed: list[str]  # the inputs that hold the terms of a sum
+    machine: Machine | None = None
     # If given: afterwards, run the launches alone on these arrays, of which `kept` are inputs.
     replay: dict[str, Array] | None = None
     kept: list[str] = field(default_factory=list)
@@ -128,7 +135,7 @@ class Runner:
         shuffle = job.seed if job.patch.order == "shuffled" else None
         token = recordings.set(())  # a check's launches are not part of any tl.record around it
         try:
-            with opened(Recording(trace, shuffle, stepper)):
+            with opened(Recording(trace, shuffle, stepper, job.machine)):
                 sealed = [Sealed(name, values) for name, values in job.arrays.items()]
                 self._launcher(job)(*sealed, *job.arguments)
             if job.replay:

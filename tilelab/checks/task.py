@@ -10,7 +10,8 @@ import numpy as np
 
 from tilelab import dtypes
 from tilelab.dtypes import Array, DType
-from tilelab.errors import TileError
+from tilelab.errors import TileError, unknown
+from tilelab.hardware import MachineLike
 from tilelab.trace.ops import Shape
 
 Case = Mapping[str, Any]
@@ -89,11 +90,18 @@ class Task:
     max_bytes_read: Budget = None
     max_bytes_written: Budget = None
     max_footprint: Budget = None
+    machine: MachineLike | None = None
+    must_place: str | None = None  # "spaces" or "addresses"
+    max_seconds: float | Callable[..., float] | None = None
     points: float = 1
 
     def __post_init__(self) -> None:
         if not self.cases or not self.outputs:
             raise TileError(f"the check of {self.name} needs at least one case and one output")
+        if self.must_place not in (None, "spaces", "addresses"):
+            raise unknown("must_place", self.must_place, ("spaces", "addresses"))
+        if self.max_seconds is not None and not self.must_place:
+            raise TileError(f"the check of {self.name} has max_seconds, which needs must_place")
         for array, axes in self.axes.items():
             self.dtype_of(array)
             for case in self.cases:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tilelab.dtypes import Array
-from tilelab.errors import TileError
+from tilelab.errors import PlacementError, TileError
 from tilelab.executors.call import line_of, user_frames
 from tilelab.trace.ops import Line, Shape
 from tilelab.trace.summary import Trace
@@ -75,4 +75,7 @@ def crashed(error: BaseException) -> Finding:
     kind = "" if isinstance(error, TileError) else f"{type(error).__name__}: "
     frames = user_frames(error)
     text = "\n".join([f"{kind}{error}", *getattr(error, "__notes__", [])])
-    return Finding("error", text, line_of(frames[-1]) if frames else None)
+    line = line_of(frames[-1]) if frames else None
+    if isinstance(error, PlacementError):
+        return Finding(error.rule, text, error.line or line)
+    return Finding("error", text, line)

@@ -11,6 +11,7 @@ import numpy as np
 from tilelab import dtypes
 from tilelab.dtypes import Array
 from tilelab.errors import TileError, describe
+from tilelab.hardware import Machine
 from tilelab.language.arrays import Handle, Placeholder
 from tilelab.language.program import Program, running
 from tilelab.limits import need_memory
@@ -38,8 +39,10 @@ def line_of(step: TracebackType) -> Line:
 class Call:
     """One launch in progress. Every array among the arguments has become a `Handle`."""
 
-    def __init__(self, function: Callable[..., Any], grid: Shape, args: Any, kwargs: Any) -> None:
-        self.function, self.grid = function, grid
+    def __init__(
+        self, function: Callable[..., Any], grid: Shape, args: Any, kwargs: Any, machine: Machine
+    ) -> None:
+        self.function, self.grid, self.machine = function, grid, machine
         self.name: str = getattr(function, "__name__", "kernel")
         self.handles: list[Handle] = []
         self._originals: dict[int, Array] = {}
@@ -88,6 +91,7 @@ class Call:
 
     def run(self, program: Program) -> None:
         """Call the kernel's body as `program`."""
+        program.machine = self.machine
         token = running.set(program)
         try:
             result = self.function(*self.args, **self.kwargs)

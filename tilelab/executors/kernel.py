@@ -11,7 +11,7 @@ import numpy as np
 from tilelab.errors import USE_COUNT, TileError, describe
 from tilelab.executors import count, fast
 from tilelab.executors.call import Call
-from tilelab.executors.recording import Recording, recordings
+from tilelab.executors.recording import Recording, chosen_machine, recordings
 from tilelab.language.arguments import sizes
 from tilelab.language.program import running
 from tilelab.trace.launch import Launch
@@ -71,10 +71,15 @@ def _launch(function: Callable[..., None], grid: Shape, /, *args: Any, **kwargs:
             "a kernel cannot launch another, and tl.matmul, tl.add and their siblings are "
             "launches. On tiles, use tl.dot and the operators."
         )
-    call = Call(function, grid, args, kwargs)
+    call = Call(function, grid, args, kwargs, chosen_machine())
     try:
         with np.errstate(all="ignore"):  # as on a chip; padding often holds inf - inf or 0 / 0
             launch = _execute(call)
+        if any(op.place for group in launch.groups for op in group.written_ops):
+            launch.machine = call.machine
+        for layout in launch.layouts:
+            if layout.fault:
+                raise layout.fault
     except BaseException:
         call.undo()
         raise

@@ -10,17 +10,19 @@ import numpy as np
 from tilelab.errors import TileError, describe, unknown
 from tilelab.executors import step
 from tilelab.executors.call import Call
-from tilelab.hardware import MachineLike, load_machine
+from tilelab.hardware import Machine, MachineLike, load_machine
 from tilelab.trace.launch import Launch
 from tilelab.trace.summary import Trace
 
 EXECUTORS = ("step", "fast", "count")
+DEFAULT_MACHINE = "ascend910b"
 
 
 class Recording(NamedTuple):
     trace: Trace
     shuffle: int | None
     stepper: Callable[[Call, int | None], Launch] = step.run  # checks have their own
+    machine: Machine | None = None
 
 
 recordings: ContextVar[tuple[Recording, ...]] = ContextVar("recordings", default=())
@@ -32,7 +34,8 @@ def record(
 ) -> AbstractContextManager[Trace]:
     """Run the launches in a `with` block on `executor`, and give their `Trace`.
 
-    With a `machine`, the trace's table compares the footprint with that chip's memories. `shuffle`
+    With a `machine`, the trace's table compares the footprint with that chip's memories, and
+    placed tiles follow its rules; with none, they follow `ascend910b`'s. `shuffle`
     seeds a random order for programs that are stepped. When blocks are nested, each one receives
     the launch and the innermost picks the executor.
 
@@ -48,7 +51,9 @@ def record(
     if shuffle is not None and not (isinstance(shuffle, int | np.integer) and shuffle >= 0):
         raise TileError(f"shuffle must be None or a seed of 0 or more, got {describe(shuffle)}")
     trace = Trace(executor, None if machine is None else load_machine(machine))
-    return opened(Recording(trace, None if shuffle is None else int(shuffle)))
+    return opened(
+        Recording(trace, None if shuffle is None else int(shuffle), machine=trace.machine)
+    )
 
 
 @contextmanager
@@ -58,6 +63,12 @@ def opened(recording: Recording) -> Iterator[Trace]:
         yield recording.trace
     finally:
         recordings.reset(token)
+
+
+def chosen_machine() -> Machine:
+    """Whose rules placed tiles follow: the innermost `tl.record`'s that names one."""
+    named = [one.machine for one in recordings.get() if one.machine]
+    return named[-1] if named else load_machine(DEFAULT_MACHINE)
 
 
 def chosen_executor(default: str) -> str:

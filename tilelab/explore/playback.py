@@ -8,6 +8,7 @@ import numpy as np
 from tilelab import units
 from tilelab.errors import TileError, unknown
 from tilelab.explore import readout
+from tilelab.explore.controls import LABELS
 from tilelab.explore.picture import Canvas, LivePicture
 from tilelab.hardware import ROLES, Machine, MachineLike, Space, load_machine
 from tilelab.plots.decomposition import launch_of
@@ -21,7 +22,6 @@ from tilelab.trace.summary import Trace
 
 SIZE = (4.6, 4.0)
 VIEWS = ("tiles", "reads")
-LABELS = {"description_width": "initial"}
 
 
 class Player(LivePicture):
@@ -122,7 +122,7 @@ class Player(LivePicture):
         flow, at = self._locate(event)
         spaces = self.machine.spaces
         if flow not in self._usage:
-            self._usage[flow] = [flow.on_chip(space.holds) for space in spaces]
+            self._usage[flow] = [flow.on_chip(space) for space in spaces]
         gauges = map(readout.gauge, spaces, (used[at] for used in self._usage[flow]))
         counts = "".join(
             f"<div>{name}: {running[event]:,} of {total:,}</div>"

@@ -3,11 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import ipywidgets as widgets
-
 from tilelab import dtypes, units
 from tilelab.errors import TileError, describe, unknown
 from tilelab.executors.kernel import Kernel
+from tilelab.explore.controls import menu, size_box, slider
 from tilelab.explore.counting import count_within_limits
 from tilelab.explore.dashboard import Dashboard, Scene
 from tilelab.hardware import Machine, MachineLike, load_machine, machine_names
@@ -21,10 +20,7 @@ from tilelab.model.gemm import Gemm
 from tilelab.plots.tilings import of_gemm, of_launch
 from tilelab.trace.ops import Shape
 
-SIDES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512)
 DTYPES = ("float16", "bfloat16", "float32", "float64", "int8")
-LARGEST = 2**20  # elements along one side of a problem
-LABELS = {"description_width": "initial"}
 
 OPERATIONS: dict[str, Callable[[Any, Any, Shape], object]] = {
     "a + b": lambda a, b, tile: ready.add(a, b, tile),
@@ -36,33 +32,12 @@ OPERATIONS: dict[str, Callable[[Any, Any, Shape], object]] = {
 }
 
 
-def _slider(label: str, value: int) -> Any:
-    options = sorted({*SIDES, value})
-    return widgets.SelectionSlider(
-        description=label, options=options, value=value, style=LABELS, layout={"width": "250px"}
-    )
-
-
-def _size_box(label: str, value: int) -> Any:
-    if value > LARGEST:
-        raise TileError(f"an explorer takes sides up to {LARGEST:,}, got {label} = {value:,}")
-    return widgets.BoundedIntText(
-        value, min=1, max=LARGEST, description=label, style=LABELS, layout={"width": "125px"}
-    )
-
-
-def _menu(label: str, options: Sequence[Any], value: Any) -> Any:
-    return widgets.Dropdown(
-        description=label, options=options, value=value, style=LABELS, layout={"width": "auto"}
-    )
-
-
 def _chip_menus(dtype: Any, machine: MachineLike) -> dict[str, Any]:
     dtype, chosen = dtypes.resolve(dtype).name, load_machine(machine)
     machines = {name: load_machine(name) for name in machine_names()} | {chosen.name: chosen}
     return {
-        "dtype": _menu("dtype", list(dict.fromkeys([*DTYPES, dtype])), dtype),
-        "machine": _menu("machine", list(machines.items()), chosen),
+        "dtype": menu("dtype", list(dict.fromkeys([*DTYPES, dtype])), dtype),
+        "machine": menu("machine", list(machines.items()), chosen),
     }
 
 
@@ -139,8 +114,8 @@ def matmul(
 
         return _counted(run, (m, n, k), (tm, tn, tk), machine)
 
-    sliders = {f"t{x}": _slider(f"tile {x}", side) for x, side in zip("mnk", tile, strict=True)}
-    boxes = {x: _size_box(x.upper(), side) for x, side in zip("mnk", shape, strict=True)}
+    sliders = {f"t{x}": slider(f"tile {x}", side) for x, side in zip("mnk", tile, strict=True)}
+    boxes = {x: size_box(x.upper(), side) for x, side in zip("mnk", shape, strict=True)}
     return Dashboard(sliders, boxes | _chip_menus(dtype, machine), scene)
 
 
@@ -181,9 +156,9 @@ def elementwise(
 
         return _counted(run, (m, n), (tm, tn), machine)
 
-    sliders = {f"t{x}": _slider(f"tile {x}", side) for x, side in zip("mn", tile, strict=True)}
-    problem = {x: _size_box(x.upper(), side) for x, side in zip("mn", shape, strict=True)}
+    sliders = {f"t{x}": slider(f"tile {x}", side) for x, side in zip("mn", tile, strict=True)}
+    problem = {x: size_box(x.upper(), side) for x, side in zip("mn", shape, strict=True)}
     problem |= _chip_menus(dtype, machine)
     if launch is None:
-        problem["operation"] = _menu("operation", list(OPERATIONS), operation)
+        problem["operation"] = menu("operation", list(OPERATIONS), operation)
     return Dashboard(sliders, problem, scene)

@@ -1,6 +1,16 @@
-"""Chips, as far as tiling is concerned. Each is described by one TOML file in this folder."""
+"""Chips, as the figures that the model needs. Each built-in one is a TOML file here."""
 
 from tilelab.hardware.files import MachineLike, load_machine, machine_names
-from tilelab.hardware.machine import ROLES, Machine, Space
+from tilelab.hardware.machine import Machine
+from tilelab.hardware.spaces import GM, ROLES, Link, Space
 
-__all__ = ["ROLES", "Machine", "MachineLike", "Space", "load_machine", "machine_names"]
+__all__ = [
+    "GM",
+    "ROLES",
+    "Link",
+    "Machine",
+    "MachineLike",
+    "Space",
+    "load_machine",
+    "machine_names",
+]

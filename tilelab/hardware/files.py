@@ -3,13 +3,15 @@
 import math
 import os
 import tomllib
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from tilelab import dtypes
 from tilelab.errors import TileError, describe, unknown
-from tilelab.hardware.machine import ROLES, Machine, Space
+from tilelab.hardware.machine import Machine
+from tilelab.hardware.spaces import GM, ROLES, Link, Space
 
 FORMAT = 1
 FOLDER = Path(__file__).parent
@@ -22,6 +24,11 @@ def machine_names() -> list[str]:
     return sorted(path.stem for path in FOLDER.glob("*.toml"))
 
 
+def host_file() -> Path:
+    """Where the user's own computer is described, if it is."""
+    return Path(os.environ.get("TILELAB_HOME") or Path.home() / ".tilelab") / "host.toml"
+
+
 def load_machine(machine: MachineLike) -> Machine:
     """The `Machine` for a built-in name or for the path of a TOML file.
 
@@ -32,6 +39,10 @@ def load_machine(machine: MachineLike) -> Machine:
         return machine
     if isinstance(machine, os.PathLike) or (isinstance(machine, str) and Path(machine).suffix):
         return _read(Path(machine))
+    if machine == "host":
+        if not host_file().exists():
+            raise TileError(f"the machine host is the file {host_file()}, and there is none")
+        return _read(host_file())
     return _built_in(machine if isinstance(machine, str) else describe(machine))
 
 
@@ -65,7 +76,7 @@ class _Table:
         value = self.values.get(key, default)
         if value is None:
             raise TileError(f"{self.prefix}{key} is missing; it should be {expected}")
-        if not isinstance(value, kind) or isinstance(value, bool):
+        if not isinstance(value, kind) or isinstance(value, bool) != (kind is bool):
             raise TileError(f"{self.prefix}{key} should be {expected}, got {describe(value)}")
         return value
 
@@ -75,11 +86,15 @@ class _Table:
     def text(self, key: str, default: str | None = None) -> str:
         return str(self.get(key, str, "text", default))
 
-    def positive(self, key: str, *, or_zero: bool = False) -> float:
-        value = self.get(key, int | float, "a number")
+    def positive(self, key: str, *, or_zero: bool = False, default: float | None = None) -> float:
+        value = self.get(key, int | float, "a number", default)
         if not (0 < value < math.inf or (or_zero and value == 0)):
             raise TileError(f"{self.prefix}{key} should be a positive number, got {value}")
         return float(value)
+
+    def whole(self, key: str, default: int) -> int:
+        self.get(key, int, "a whole number", default)
+        return int(self.positive(key)) if key in self.values else default
 
 
 def _machine(stem: str, file: _Table) -> Machine:
@@ -87,7 +102,7 @@ def _machine(stem: str, file: _Table) -> Machine:
         raise TileError(f"it has format {version}, and this tilelab reads format {FORMAT}")
     file.allow(
         *("format", "name", "description", "accuracy", "cores", "launch_us", "vector_tflops"),
-        *("matrix_tflops", "dram", "l2", "spaces", "sources"),
+        *("matrix_tflops", "dram", "l2", "spaces", "moves", "dot_ns", "sources"),
     )
     file.get("cores", int, "a whole number")
     matrix = file.table("matrix_tflops").allow(*dtypes.NAMES)
@@ -106,16 +121,57 @@ def _machine(stem: str, file: _Table) -> Machine:
         spaces=tuple(_space(name, spaces.table(name)) for name in spaces.values),
         accuracy=file.text("accuracy", "unvalidated"),
         sources={key: sources.text(key) for key in sources.values},
+        dot_seconds=1e-9 * file.positive("dot_ns", or_zero=True, default=0),
     )
     for role in ROLES:
-        if not any(role in space.holds for space in machine.spaces):
-            raise TileError(f'no entry of spaces has "{role}" in its holds')
-    return machine
+        if not machine.works_from(role):
+            raise TileError(f'no entry of spaces has "{role}" in its holds, staging ones aside')
+    names = [GM, *(name for one in machine.spaces for name in (one.name, one.alias) if name)]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise TileError(f"{twice[0]} names two of the spaces, or global memory too")
+    return replace(machine, links=_links(file, machine))
 
 
 def _space(name: str, table: _Table) -> Space:
-    holds = table.allow("kib", "holds").get("holds", list, "a list of roles")
+    table.allow("kib", "holds", "alias", "align", "staging", "fractal")
+    holds = table.get("holds", list, "a list of roles")
     for role in holds:
         if role not in ROLES:
             raise unknown(f"role in {table.prefix}holds:", role, ROLES)
-    return Space(name, math.ceil(1024 * table.positive("kib")), tuple(holds))
+    fractal = table.table("fractal", {}).allow("height", "width", "height_bytes", "width_bytes")
+    sides = []
+    for side in ("height", "width"):
+        if {side, f"{side}_bytes"} <= set(fractal.values):
+            raise TileError(f"give {fractal.prefix}{side} or {side}_bytes, and not both")
+        sides.append(fractal.whole(side, 0) or fractal.whole(f"{side}_bytes", 1))
+    return Space(
+        name,
+        math.ceil(1024 * table.positive("kib")),
+        tuple(holds),
+        alias=table.text("alias", ""),
+        align=table.whole("align", 1),
+        staging=table.get("staging", bool, "true or false", False),
+        fractal=(sides[0], sides[1]),
+        in_bytes=("height_bytes" in fractal.values, "width_bytes" in fractal.values),
+    )
+
+
+def _links(file: _Table, machine: Machine) -> dict[tuple[str, str], Link]:
+    """With no `moves`, every move is legal. Only those to and from GM then take time."""
+    names = [GM, *(space.name for space in machine.spaces)]
+    every = [{"from": a, "to": b} for a in names for b in names if (a, b) != (GM, GM)]
+    links = {}
+    for at, entry in enumerate(file.get("moves", list, "a list of tables", every)):
+        move = _Table({f"moves[{at}]": entry}).table(f"moves[{at}]")
+        move.allow("from", "to", "pipe", "gb_per_s", "latency_ns")
+        source, target = ends = move.text("from"), move.text("to")
+        for end in ends:
+            if end not in names:
+                raise unknown(f"space in moves[{at}]:", end, names)
+        share = machine.l2_bandwidth / machine.cores if GM in ends else math.inf
+        links[ends] = Link(
+            move.text("pipe", "load" if source == GM else "store" if target == GM else "move"),
+            1e9 * move.positive("gb_per_s") if "gb_per_s" in entry else share,
+            1e-9 * move.positive("latency_ns", or_zero=True, default=0),
+        )
+    return links

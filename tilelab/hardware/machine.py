@@ -1,34 +1,12 @@
 """A machine: equal cores with private on-chip memory, one shared L2 cache, and DRAM."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tilelab import units
-from tilelab.errors import TileError
+from tilelab.errors import TileError, unknown
+from tilelab.hardware.spaces import GM, Link, Space
 from tilelab.tables import ShownAsTable, Table
-
-ROLES = ("left", "right", "accumulator", "vector")
-"""What a tile is for: the first or second operand of `dot`, its result, or anything else."""
-
-
-@dataclass(frozen=True)
-class Space:
-    """One on-chip memory of one core."""
-
-    name: str
-    capacity: int  # bytes
-    holds: tuple[str, ...]  # the roles of the tiles that it keeps
-
-    def verdict(self, used: int) -> str:
-        """How `used` bytes compare with the capacity.
-
-        >>> Space("L0C", 131072, ("accumulator",)).verdict(262144)
-        'overflows its 128 KiB by 128 KiB'
-        """
-        capacity = units.size(self.capacity)
-        if used > self.capacity:
-            return f"overflows its {capacity} by {units.size(used - self.capacity)}"
-        return f"{units.percent(used / self.capacity)} of its {capacity}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,6 +31,35 @@ class Machine(ShownAsTable):
     spaces: tuple[Space, ...]
     accuracy: str  # what is known about the error of times modelled for this machine
     sources: Mapping[str, str]  # where each figure comes from, by its key in the file
+    links: Mapping[tuple[str, str], Link] = field(default_factory=dict)  # by source and target
+    dot_seconds: float = 0.0  # the fixed cost of one `dot` on placed tiles
+
+    def space(self, name: object) -> Space:
+        """The on-chip memory with this name or alias."""
+        for space in self.spaces:
+            if isinstance(name, str) and name and name in (space.name, space.alias):
+                return space
+        error = unknown(f"space on {self.name}:", name, (space.title for space in self.spaces))
+        raise TileError(f"{error}. tl.record(machine=...) chooses the machine.")
+
+    def title_of(self, name: str) -> str:
+        return name if name == GM else self.space(name).title
+
+    def works_from(self, role: str) -> tuple[str, ...]:
+        """The spaces in which a placed tile can play `role`."""
+        return tuple(one.name for one in self.spaces if role in one.holds and not one.staging)
+
+    def route(self, source: str, target: str) -> list[str]:
+        """The fewest moves from one space to another, or [] if there is no way."""
+        routes, seen = [[source]], set[str]()
+        for route in routes:
+            for start, end in self.links:
+                if start == route[-1] and end not in seen:
+                    if end == target:
+                        return [*route, end]
+                    seen.add(end)
+                    routes.append([*route, end])
+        return []
 
     def peak(self, dtype: str | None) -> float:
         """Peak FLOP/s of `dot` on operands of `dtype`, or of other arithmetic for `None`."""

@@ -13,6 +13,7 @@ from tilelab.errors import TileError, describe
 from tilelab.executors.call import Call
 from tilelab.executors.count import survey
 from tilelab.executors.kernel import kernel
+from tilelab.executors.recording import chosen_machine
 from tilelab.kernels.host import fast_by_default, operand, output
 from tilelab.language.arguments import sizes
 from tilelab.language.arithmetic import broadcast
@@ -63,7 +64,7 @@ def _result_dtype(function: Callable[..., Any], operands: list[Any]) -> DType:
         results.append(function(*tiles))
 
     with np.errstate(all="ignore"):
-        survey(Call(elementwise, (1,), (), {}))
+        survey(Call(elementwise, (1,), (), {}, chosen_machine()))
     if not isinstance(results[0], Tile):
         raise TileError(f"an elementwise function must return a tile, got {describe(results[0])}")
     return results[0].dtype

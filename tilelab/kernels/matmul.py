@@ -48,6 +48,26 @@ def matmul_tile(tile: Any) -> tuple[int, int, int]:
     return sides
 
 
+def matmul_operands(a: Any, b: Any, a_trans: bool, b_trans: bool) -> tuple[Any, Any, Shape, int]:
+    """The two as checked arrays, the shape of their product, and its k."""
+    a, b = operand(a, "matmul's a", least_rank=2), operand(b, "matmul's b", least_rank=2)
+    m, k = a.shape[-2:][:: -1 if a_trans else 1]
+    b_k, n = b.shape[-2:][:: -1 if b_trans else 1]
+    if k != b_k:
+        expected = f"{'(k, m)' if a_trans else '(m, k)'} and {'(n, k)' if b_trans else '(k, n)'}"
+        raise TileError(
+            f"matmul needs shapes {expected}, got {a.shape} and {b.shape}: "
+            f"a has k = {k} and b has k = {b_k}"
+        )
+    if a.dtype != b.dtype or a.dtype == dtypes.BOOL:
+        raise TileError(
+            f"matmul needs two arrays of one numeric dtype, got {a.dtype} and {b.dtype}; "
+            "convert with .astype"
+        )
+    batch = broadcast([a.shape[:-2], b.shape[:-2]], "matmul, on the batch axes,")
+    return a, b, (*batch, m, n), k
+
+
 def matmul(
     a: Any,
     b: Any,
@@ -68,21 +88,8 @@ def matmul(
     array([[3, 3],
            [3, 3]], dtype=int32)
     """
-    a, b = operand(a, "matmul's a", least_rank=2), operand(b, "matmul's b", least_rank=2)
+    a, b, (*batch, m, n), k = matmul_operands(a, b, a_trans, b_trans)
     tm, tn, _ = tile = matmul_tile(tile)
-    m, k = a.shape[-2:][:: -1 if a_trans else 1]
-    b_k, n = b.shape[-2:][:: -1 if b_trans else 1]
-    if k != b_k:
-        expected = f"{'(k, m)' if a_trans else '(m, k)'} and {'(n, k)' if b_trans else '(k, n)'}"
-        raise TileError(
-            f"matmul needs shapes {expected}, got {a.shape} and {b.shape}: "
-            f"a has k = {k} and b has k = {b_k}"
-        )
-    if a.dtype != b.dtype or a.dtype == dtypes.BOOL:
-        raise TileError(
-            f"matmul needs two arrays of one numeric dtype, got {a.dtype} and {b.dtype}; "
-            "convert with .astype"
-        )
     dtype = dtypes.product(a.dtype) if out_dtype is None else dtypes.resolve(out_dtype)
     if dtype == dtypes.BOOL or (dtypes.is_float(a.dtype) and not dtypes.is_float(dtype)):
         raise TileError(
@@ -92,7 +99,6 @@ def matmul(
     if (steps := cdiv(k, tile[2])) > MOST_OPS // 8:
         limit = f"matmul's K loop may take {MOST_OPS // 8:,} steps"
         raise TileError(f"{limit}, and {steps:,} is more; {FEWER_STEPS}")
-    batch = broadcast([a.shape[:-2], b.shape[:-2]], "matmul, on the batch axes,")
     c = output((*batch, m, n), dtype)
     with fast_by_default():
         matmul_tiles[*batch, cdiv(m, tm), cdiv(n, tn)](a, b, c, tile, a_trans, b_trans)

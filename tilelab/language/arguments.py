@@ -8,8 +8,10 @@ import numpy as np
 from tilelab import dtypes
 from tilelab.dtypes import Array, DType
 from tilelab.errors import TileError, describe
+from tilelab.language import placement
+from tilelab.language.program import Program
 from tilelab.language.varying import Varying, as_scalar, bounds_of, values_of
-from tilelab.trace.ops import Shape
+from tilelab.trace.ops import Place, Shape
 
 
 def integer(value: Any, what: str) -> Any:
@@ -75,3 +77,17 @@ def number(value: Any, dtype: DType, what: str) -> Array:
             f"{limits[1]}. Convert the tile with .astype, or use a number in that range."
         )
     return np.asarray(values).astype(dtype)
+
+
+def address_of(address: Any) -> int | None:
+    return None if address is None else operator.index(integer(address, "an address"))
+
+
+def place_of(
+    program: Program, shape: Shape, dtype: DType, space: Any, address: Any, buffer: Any
+) -> Place | None:
+    """The place that a call's `space`, `address` and `buffer` ask for, if they ask for one."""
+    if space is None and address is None and buffer is None:
+        return None
+    buffer = None if buffer is None else sizes(buffer, "the buffer")
+    return placement.placed(program.machine, shape, dtype, space, address_of(address), buffer)

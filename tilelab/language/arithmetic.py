@@ -10,8 +10,8 @@ import numpy as np
 from tilelab import dtypes
 from tilelab.dtypes import BOOL, FLOAT32, FLOAT64, INT32, INT64, Array, DType
 from tilelab.errors import TileError
-from tilelab.language import padding
-from tilelab.language.arguments import number
+from tilelab.language import padding, placement
+from tilelab.language.arguments import address_of, number
 from tilelab.language.program import Program, current
 from tilelab.language.tile import Tile, owned
 from tilelab.language.varying import Varying, as_scalar, bounds_of, values_of, varying
@@ -142,11 +142,11 @@ def where(condition: Any, x: Any, y: Any) -> Any:
     return _map("where", _select, [condition, x, y])
 
 
-def dot(a: Any, b: Any, acc: Any = None) -> Tile:
+def dot(a: Any, b: Any, acc: Any = None, *, space: Any = None, address: Any = None) -> Tile:
     """`acc + a @ b` on the last two axes, rounded to `acc`'s dtype. It counts as 2mnk FLOPs.
 
     With no `acc` the result is float32 for float32, float16 and bfloat16, float64 for float64,
-    and int32 for int8.
+    and int32 for int8. On placed tiles it then overwrites `address`; with `acc` it adds in place.
     """
     program = current("tl.dot")
     a, b = owned(a, program, "dot's first operand"), owned(b, program, "dot's second operand")
@@ -167,7 +167,14 @@ def dot(a: Any, b: Any, acc: Any = None) -> Tile:
     if acc is not None:
         valid = padding.combine([(valid, shape), (acc._valid, shape)], shape)[1]
         dtype = acc.dtype
-    op = program.record("dot", shape, dtype, sources, 2 * math.prod(shape) * k, useful)
+    place = None
+    if program.has_buffers or space is not None or address is not None:
+        operands = [program.ops[at] for at in sources]
+        if space is not None or address is not None or any(one.place for one in operands):
+            place = placement.of_product(
+                program.machine, operands, shape, space, address_of(address)
+            )
+    op = program.record("dot", shape, dtype, sources, 2 * math.prod(shape) * k, useful, place=place)
     if not program.has_data:
         return Tile(program, op, valid, None)
     before = None if acc is None else acc._data

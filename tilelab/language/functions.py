@@ -7,7 +7,7 @@ import numpy as np
 
 from tilelab import dtypes
 from tilelab.errors import TileError
-from tilelab.language.arguments import axis_of, integer, number, sizes
+from tilelab.language.arguments import axis_of, integer, number, place_of, sizes
 from tilelab.language.arithmetic import apply, per_lane
 from tilelab.language.program import current
 from tilelab.language.tile import Tile
@@ -44,24 +44,39 @@ def cdiv(a: Any, b: Any) -> Any:
     return -(-a // b)
 
 
-def _constant(name: str, shape: Any, value: Any, dtype: Any) -> Tile:
+def _constant(name: str, shape: Any, value: Any, dtype: Any, *where: Any) -> Tile:
     program = current(f"tl.{name}")
     shape, dtype = sizes(shape, "a tile's shape"), dtypes.resolve(dtype)
     values = per_lane(number(value, dtype, f"the value in {name}"), program, len(shape))
-    op = program.record(name, shape, dtype)
+    op = program.record(name, shape, dtype, place=place_of(program, shape, dtype, *where))
     lanes = values.shape[: len(program.lanes)]
     data = np.full(lanes + shape, values) if program.has_data else None
     return Tile(program, op, (None,) * len(shape), data)
 
 
-def zeros(shape: Any, dtype: Any = "float32") -> Tile:
+def zeros(
+    shape: Any,
+    dtype: Any = "float32",
+    *,
+    space: Any = None,
+    address: Any = None,
+    buffer: Any = None,
+) -> Tile:
     """A tile of zeros, such as a new accumulator."""
-    return _constant("zeros", shape, 0, dtype)
+    return _constant("zeros", shape, 0, dtype, space, address, buffer)
 
 
-def full(shape: Any, value: Any, dtype: Any = "float32") -> Tile:
+def full(
+    shape: Any,
+    value: Any,
+    dtype: Any = "float32",
+    *,
+    space: Any = None,
+    address: Any = None,
+    buffer: Any = None,
+) -> Tile:
     """A tile with `value` in every element."""
-    return _constant("full", shape, value, dtype)
+    return _constant("full", shape, value, dtype, space, address, buffer)
 
 
 def arange(n: Any) -> Tile:

@@ -8,7 +8,9 @@ import numpy as np
 from tilelab import dtypes
 from tilelab.dtypes import Array, DType
 from tilelab.errors import TileError, describe
-from tilelab.language.arguments import integer, number, sequence, sizes
+from tilelab.hardware import GM
+from tilelab.language import placement
+from tilelab.language.arguments import integer, number, place_of, sequence, sizes
 from tilelab.language.arrays import Handle
 from tilelab.language.program import Program, Window, current
 from tilelab.language.tile import Tile, owned
@@ -20,11 +22,21 @@ class OutsideArray(TileError):
     """A tile that has no element inside its array."""
 
 
-def load(array: Any, index: Any, shape: Any, fill: Any = 0) -> Tile:
+def load(
+    array: Any,
+    index: Any,
+    shape: Any,
+    fill: Any = 0,
+    *,
+    space: Any = None,
+    address: Any = None,
+    buffer: Any = None,
+) -> Tile:
     """Copy tile number `index` of `array`, where tiles have the given `shape`.
 
     Tile (i, k) of shape (tm, tk) starts at element (i*tm, k*tk). A tile that overhangs the edge
-    keeps its shape, with `fill` in the overhang.
+    keeps its shape, with `fill` in the overhang. `space`, `address` and `buffer` place it in one
+    of the on-chip memories: see docs/buffers.md.
 
     >>> import numpy as np, tilelab as tl
     >>> @tl.kernel
@@ -34,12 +46,21 @@ def load(array: Any, index: Any, shape: Any, fill: Any = 0) -> Tile:
     Tile(shape=(4,), dtype=int32)
     [ 4  5 -1 -1]
     """
-    return _read("load", array, index, shape, fill)
+    return _read("load", array, index, shape, fill, space, address, buffer)
 
 
-def view(array: Any, shape: Any, offsets: Any, fill: Any = 0) -> Tile:
+def view(
+    array: Any,
+    shape: Any,
+    offsets: Any,
+    fill: Any = 0,
+    *,
+    space: Any = None,
+    address: Any = None,
+    buffer: Any = None,
+) -> Tile:
     """`load`, addressed by element: the tile of this `shape` that starts at `offsets`."""
-    return _read("view", array, offsets, shape, fill)
+    return _read("view", array, offsets, shape, fill, space, address, buffer)
 
 
 def store(array: Any, index: Any, tile: Any) -> None:
@@ -77,14 +98,19 @@ def _zero(dtype: DType) -> Array:
     return np.zeros((), dtype)
 
 
-def _read(call: str, array: Any, index: Any, shape: Any, fill: Any) -> Tile:
+def _read(
+    call: str, array: Any, index: Any, shape: Any, fill: Any, space: Any, *where: Any
+) -> Tile:
     program = current(f"tl.{call}")
     array = _handle(array, call)
     window = _locate(program, call, array, index, sizes(shape, "a tile's shape"))
     start, valid, shape = window
     zero = type(fill) is int and fill == 0
     fill = _zero(array.dtype) if zero else number(fill, array.dtype, f"the fill for {array.name}")
-    op = program.record("load", shape, array.dtype, (), 0, valid, array.index, start)
+    if space is not None:
+        placement.check_move(program.machine, GM, program.machine.space(space).name)
+    place = place_of(program, shape, array.dtype, space, *where)
+    op = program.record("load", shape, array.dtype, (), 0, valid, array.index, start, place)
     return Tile(program, op, valid, program.read(array, window, fill))
 
 

@@ -12,8 +12,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 from tilelab import units
 from tilelab.dtypes import Array, DType
 from tilelab.errors import TileError
+from tilelab.hardware import GM, Machine
+from tilelab.language import placement
 from tilelab.limits import need_memory
-from tilelab.trace.ops import Ints, Line, Op, Shape
+from tilelab.trace.ops import RELABELS, WRITES, Ints, Line, Op, Place, Shape
 
 if TYPE_CHECKING:
     from tilelab.language.arrays import Handle
@@ -62,6 +64,7 @@ class Program:
 
     has_data = True  # whether tiles hold values
     really_runs = True  # whether this launch will hold tiles in memory and write its arrays
+    machine: Machine  # whose rules apply to placed tiles; the launch sets it
 
     def __init__(self, grid: Shape, ids: Sequence[Ints], lanes: Shape = ()) -> None:
         self.grid, self.ids, self.lanes = grid, tuple(ids), lanes
@@ -69,6 +72,7 @@ class Program:
         self.ops: list[Op] = []
         self.starts: list[tuple[Ints, ...]] = []
         self.useful: list[int] = []
+        self.has_buffers = False
 
     def record(
         self,
@@ -80,6 +84,7 @@ class Program:
         useful: Sequence[Ints] = (0,),
         array: int = -1,
         start: tuple[Ints, ...] = (),
+        place: Place | None = None,
     ) -> int:
         """Add an op, and return its position. The product of `useful` is its unpadded work."""
         if math.prod(shape) > LARGE_TILE and self.really_runs:
@@ -87,10 +92,30 @@ class Program:
             need_memory(room, f"working on a tile of {units.dims(shape)}")
         if len(self.ops) == MOST_OPS:
             raise TileError(f"a program may run {MOST_OPS:,} operations; {FEWER_STEPS}")
-        self.ops.append(Op(name, user_line(), shape, dtype, operands, flops, array))
+        if self.has_buffers:
+            place = self._follow_rules(name, shape, dtype, operands, place)
+        self.has_buffers = self.has_buffers or place is not None or name == "empty"
+        self.ops.append(Op(name, user_line(), shape, dtype, operands, flops, array, place))
         self.starts.append(start)
         self.useful.append(self.total(useful))
         return len(self.ops) - 1
+
+    def _follow_rules(
+        self, name: str, shape: Shape, dtype: DType, operands: tuple[int, ...], place: Place | None
+    ) -> Place | None:
+        """Check what an op reads. Its result is placed if an operand is, asked or not."""
+        sources = [self.ops[at] for at in operands]
+        for source in sources:
+            placement.check_filled(source)
+        first = next((source.place for source in sources if source.place), None)
+        if place or first is None:
+            return place
+        if name in WRITES:
+            placement.check_move(self.machine, first.space, GM)
+            return None
+        if name in RELABELS:
+            return placement.relabelled(first, name, shape)
+        return placement.of_result(self.machine, name, sources, shape, dtype)
 
     def total(self, factors: Sequence[Ints]) -> int:
         """The product of `factors`, summed over the programs."""

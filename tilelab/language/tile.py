@@ -41,6 +41,18 @@ class Tile(Operators):
     def size(self) -> int:
         return math.prod(self.shape)
 
+    @property
+    def space(self) -> str | None:
+        """The on-chip memory that it has been placed in, if any."""
+        place = self._program.ops[self._op].place
+        return place.space if place else None
+
+    @property
+    def address(self) -> int | None:
+        """Its address there, if the kernel chose one."""
+        place = self._program.ops[self._op].place
+        return place.address if place else None
+
     def __len__(self) -> int:
         return self.shape[0]
 

@@ -112,9 +112,14 @@ class Estimate(ShownAsTable):
 
     @property
     def terms(self) -> dict[str, float]:
-        """The seconds that "compute", "L2", "DRAM" and "launch" would each take alone."""
-        names = ("compute", "L2", "DRAM", "launch")
-        return {name: sum(launch.terms[name] for launch in self.launches) for name in names}
+        """The seconds that "compute", "L2", "DRAM" and "launch" would each take alone.
+
+        With placed tiles there is "pipes" too: the programs' own timelines, wave after wave.
+        """
+        terms = dict.fromkeys(("compute", "L2", "DRAM", "launch"), 0.0)
+        for launch in self.launches:
+            terms |= {name: terms.get(name, 0.0) + time for name, time in launch.terms.items()}
+        return terms
 
     @property
     def bound(self) -> str:

@@ -1,4 +1,4 @@
-"""The time of one launch: the slowest of three things that overlap, plus the cost of starting."""
+"""The time of one launch: the slowest of the things that overlap, plus the cost of starting."""
 
 from dataclasses import dataclass
 
@@ -31,12 +31,12 @@ class Timing:
             "L2": work.l2_bytes / (machine.l2_bandwidth * self.busy),
             "DRAM": work.dram_bytes / machine.dram_bandwidth,
             "launch": machine.launch_seconds,
-        }
+        } | ({"pipes": self.waves * work.pipes} if work.pipes else {})
 
     @property
     def seconds(self) -> float:
         terms = self.terms
-        return max(terms["compute"], terms["L2"], terms["DRAM"]) + terms["launch"]
+        return terms.pop("launch") + max(terms.values())
 
     def steps(self) -> list[tuple[str, ...]]:
         """The arithmetic behind `seconds`, as rows of (name, working, result)."""
@@ -50,7 +50,8 @@ class Timing:
         if work.longest > 1.000001 * seconds_at_peak(work.flops, machine) / self.busy:
             compute = f"the longest program on one core, which exceeds {compute}"
         l2, dram = (units.decimal(x, "B/s") for x in (machine.l2_bandwidth, machine.dram_bandwidth))
-        slowest = f"max({time['compute']}, {time['L2']}, {time['DRAM']})"
+        slowest = f"max({', '.join(text for name, text in time.items() if name != 'launch')})"
+        each = f"{self.waves:,} × {units.duration(work.pipes)} for the slowest program"
         return [
             (
                 "waves",
@@ -61,5 +62,6 @@ class Timing:
             ("compute", compute, time["compute"]),
             ("L2", f"({work.l2_bytes:,} B ÷ {l2}) ÷ {busy} busy", time["L2"]),
             ("DRAM", f"{work.dram_bytes:,} B ÷ {dram}", time["DRAM"]),
+            *([("pipes", each, time["pipes"])] if work.pipes else []),
             ("time", f"{slowest} + {time['launch']} to launch", units.duration(self.seconds)),
         ]

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from tilelab.hardware import Machine
+from tilelab.model.pipes import timelines
 from tilelab.trace.launch import Group, Launch
 from tilelab.trace.ops import READS, WRITES
 from tilelab.trace.regions import Regions, cells, distinct_bytes, regions, union_bytes
@@ -26,6 +27,7 @@ class Work:
     min_bytes: int  # each byte that is read, once, and each that is written, once
     footprint: int
     on_chip: tuple[int, ...]  # the peak in each of the machine's spaces
+    pipes: float = 0.0  # seconds that the slowest program's pipes take, if it places its tiles
 
 
 def dram_reads(arrays: Sequence[tuple[int, Callable[[], int]]], l2_capacity: int) -> int:
@@ -92,5 +94,6 @@ def launch_work(launch: Launch, machine: Machine) -> Work:
         dram_bytes=dram_reads(reads, machine.l2_capacity) + written,
         min_bytes=sum(once for once, _ in reads) + written,
         footprint=launch.footprint,
-        on_chip=tuple(launch.peak(space.holds) for space in machine.spaces),
+        on_chip=tuple(launch.peak(space) for space in machine.spaces),
+        pipes=max((one.seconds for one in timelines(launch, machine)), default=0.0),
     )

@@ -4,10 +4,24 @@ Behind each function is a *panel*, which draws its fixed parts once and keeps it
 artists, so that an explorer can update those alone.
 """
 
+from tilelab.plots.addresses import address_map
 from tilelab.plots.decomposition import tiles
+from tilelab.plots.fractals import fractals
 from tilelab.plots.heat import reads
 from tilelab.plots.marking import wrong_tiles
-from tilelab.plots.memory_levels import on_chip, traffic
+from tilelab.plots.memory_levels import links, on_chip, traffic
+from tilelab.plots.pipelines import timeline
 from tilelab.plots.roofs import roofline
 
-__all__ = ["on_chip", "reads", "roofline", "tiles", "traffic", "wrong_tiles"]
+__all__ = [
+    "address_map",
+    "fractals",
+    "links",
+    "on_chip",
+    "reads",
+    "roofline",
+    "tiles",
+    "timeline",
+    "traffic",
+    "wrong_tiles",
+]

@@ -1,6 +1,7 @@
 """Bars: the bytes that cross each memory level, and how full each on-chip memory is."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,11 @@ from matplotlib.axes import Axes
 
 from tilelab import units
 from tilelab.errors import TileError, describe
+from tilelab.hardware import GM
 from tilelab.model.estimate import Estimate
 from tilelab.plots import style
 from tilelab.plots.style import Panel, rectangles
+from tilelab.trace.summary import Trace
 
 BAR_START = 0.5  # times the minimum: a logarithmic axis has no 0 for bars to start from
 
@@ -41,6 +44,29 @@ class _Bars(Panel):
         self.bars.set_facecolor(colours)
         for label, text in zip(self.labels, labels, strict=True):
             label.set_text(text)
+
+
+class LinksPanel(_Bars):
+    def __init__(self, ax: Axes, count: int) -> None:
+        super().__init__(ax, count=count, slots=max(4, count))
+        self.title("Bytes on each link (counted)")
+        ax.set(xlim=(0, 1), xticks=[])
+        ax.spines["bottom"].set_visible(False)
+
+    def update(self, moved: Mapping[tuple[str, str], int]) -> None:
+        most = max(moved.values(), default=0) or 1
+        colours = [style.WRITTEN if target == GM else style.READ for _, target in moved]
+        labels = [f"{a} → {b}: {units.size(nbytes)}" for (a, b), nbytes in moved.items()]
+        self.show(0, [nbytes / most for nbytes in moved.values()], colours, labels)
+
+
+def links(trace: Trace, *, ax: Axes | None = None) -> Axes:
+    """Draw the bytes of placed tiles that passed along each link."""
+    if not isinstance(trace, Trace) or not trace.links:
+        raise TileError(f"expected the trace of a kernel that places tiles, got {describe(trace)}")
+    ax = style.axes_or_new(ax, (4.0, 2.4))
+    LinksPanel(ax, len(trace.links)).update(trace.links)
+    return ax
 
 
 class TrafficPanel(_Bars):

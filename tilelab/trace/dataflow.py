@@ -4,11 +4,11 @@ A tile lives from the op that makes it to its last use, whatever Python does wit
 """
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from itertools import accumulate
 
-from tilelab.hardware import ROLES
-from tilelab.trace.ops import RELABELS, Op
+from tilelab.hardware import ROLES, Space
+from tilelab.trace.ops import COPIES, RELABELS, Op
 
 
 def fuse(ops: Sequence[Op], useful: Sequence[int]) -> tuple[list[Op], list[int]]:
@@ -19,7 +19,11 @@ def fuse(ops: Sequence[Op], useful: Sequence[int]) -> tuple[list[Op], list[int]]
     uses = Counter(operand for op in ops for operand in op.operands)
     fused, work = list(ops), list(useful)
     for at, add in enumerate(ops):
-        if add.name != "add" or [ops[x].shape for x in add.operands] != [add.shape] * 2:
+        if (
+            add.name != "add"
+            or add.place
+            or [ops[x].shape for x in add.operands] != [add.shape] * 2
+        ):
             continue
         for product, acc in (sorted(add.operands, reverse=True), sorted(add.operands)):
             chain = [product]
@@ -53,35 +57,41 @@ class Dataflow:
                 for tile, role in [*zip(op.operands, ROLES, strict=False), (at, "accumulator")]:
                     self.roles.setdefault(self.home[tile], set()).add(role)
 
-    def on_chip(self, roles: Collection[str] = ROLES) -> list[int]:
-        """The bytes held during each op, by tiles that have one of `roles`."""
-        sizes = {
-            tile: self.ops[tile].nbytes
-            for tile in self.last_use
-            if not self.roles.get(tile, {"vector"}).isdisjoint(roles)
-        }
+    def on_chip(self, space: Space | None = None) -> list[int]:
+        """The bytes held during each op, in all or in one space."""
+        sizes = {tile: self.ops[tile].nbytes for tile in self.last_use if self._is_in(tile, space)}
         change = [0] * (len(self.ops) + 1)
         for tile, nbytes in sizes.items():
-            dying = [sizes[x] for x in self._reused(tile, sizes)]
+            dying = [sizes[x] for x in self.reused(tile) if x in sizes]
             reused = min(nbytes, max(dying, default=0))
             change[tile] += nbytes - reused
             change[tile + 1] += reused
             change[self.last_use[tile] + 1] -= nbytes
         return list(accumulate(change[:-1]))
 
+    def _is_in(self, tile: int, space: Space | None) -> bool:
+        """A tile that the kernel has not placed is wherever the machine keeps its role."""
+        if space is None:
+            return True
+        if place := self.ops[tile].place:
+            return place.space == space.name
+        return not self.roles.get(tile, {"vector"}).isdisjoint(space.holds)
+
     def held(self, at: int) -> list[Op]:
         """The ops that made the tiles on chip during op `at`, less any whose space it took over."""
         tiles = [tile for tile, last in self.last_use.items() if tile <= at <= last]
-        if self.home[at] == at and self.ops[at].nbytes and (gone := self._reused(at, tiles)):
+        if self.home[at] == at and self.ops[at].nbytes and (gone := self.reused(at)):
             tiles.remove(max(gone, key=lambda tile: self.ops[tile].nbytes))
         return [self.ops[tile] for tile in tiles if self.ops[tile].nbytes]
 
-    def _reused(self, tile: int, among: Collection[int]) -> list[int]:
+    def reused(self, tile: int) -> list[int]:
         """The operands that die in making `tile`, and whose space is therefore free for it."""
         op = self.ops[tile]
+        if op.name in COPIES:
+            return []
         # A product is built up while both factors are still being read.
         operands = (self.home[x] for x in op.operands[2 if op.name == "dot" else 0 :])
-        return [x for x in operands if self.last_use[x] == tile and x in among]
+        return [x for x in operands if self.last_use[x] == tile]
 
-    def peak(self, roles: Collection[str] = ROLES) -> int:
-        return max(self.on_chip(roles), default=0)
+    def peak(self, space: Space | None = None) -> int:
+        return max(self.on_chip(space), default=0)

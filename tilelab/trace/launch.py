@@ -1,15 +1,18 @@
 """The record of one launch: groups of programs, each with the one list of ops that they all ran."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from tilelab.dtypes import Array
+from tilelab.hardware import GM, Machine, Space
 from tilelab.trace.dataflow import Dataflow, fuse
-from tilelab.trace.ops import ArrayInfo, Ints, Line, Op, Shape
+from tilelab.trace.layout import Layout
+from tilelab.trace.ops import COPIES, WRITES, ArrayInfo, Ints, Line, Op, Shape
 
 
 @dataclass(eq=False)
@@ -51,6 +54,19 @@ class Group:
     def footprint(self) -> int:
         return self.dataflow.peak()
 
+    def transfers(self) -> Iterator[tuple[int, tuple[str, str], int]]:
+        """Each op that moves a placed tile, with its link and its bytes over all programs."""
+        for at, op in enumerate(self.ops):
+            source = self.ops[op.operands[0]].place if op.operands else None
+            nbytes = self.useful[at] * op.dtype.itemsize
+            if op.name == "load" and op.place:
+                yield at, (GM, op.place.space), nbytes
+            elif op.name in WRITES and source:
+                yield at, (source.space, GM), nbytes
+            elif op.name in COPIES and source and op.place:
+                nbytes = self.programs * math.prod(op.shape) * op.dtype.itemsize
+                yield at, (source.space, op.place.space), nbytes
+
     def column(self, values: Ints) -> Array:
         """One value per program."""
         return np.broadcast_to(values, self.lanes).reshape(-1)
@@ -68,6 +84,7 @@ class Launch:
     fallbacks: list[str] = field(default_factory=list)
     effort: int = 0  # ops that Python ran to count it; a group's ops are run once
     counted_only: bool = False  # whether its writes were counted and never made
+    machine: Machine | None = None  # in whose spaces it placed tiles, if it placed any
 
     @property
     def programs(self) -> int:
@@ -85,9 +102,25 @@ class Launch:
     def footprint(self) -> int:
         return max((group.footprint for group in self.groups), default=0)
 
-    def peak(self, roles: Collection[str]) -> int:
-        """The footprint of only those tiles that have one of `roles`."""
-        return max((group.dataflow.peak(roles) for group in self.groups), default=0)
+    def peak(self, space: Space) -> int:
+        """The most bytes that any program holds in one space."""
+        return max((group.dataflow.peak(space) for group in self.groups), default=0)
+
+    @cached_property
+    def layouts(self) -> list[Layout]:
+        """One for each group, if the kernel places tiles."""
+        return (
+            [Layout(group.dataflow, self.machine) for group in self.groups] if self.machine else []
+        )
+
+    @property
+    def links(self) -> Counter[tuple[str, str]]:
+        """The bytes of placed tiles that passed along each link."""
+        links: Counter[tuple[str, str]] = Counter()
+        for group in self.groups:
+            for _, link, nbytes in group.transfers():
+                links[link] += nbytes
+        return links
 
     def moved(self, names: Collection[str]) -> list[int]:
         """For each array, the bytes that the ops called `names` moved."""

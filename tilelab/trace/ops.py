@@ -15,6 +15,7 @@ Ints: TypeAlias = int | Array
 READS = frozenset({"load", "scalar", "atomic_add"})
 WRITES = frozenset({"store", "atomic_add"})
 RELABELS = frozenset({"transpose", "reshape"})  # the same values in the same space, seen anew
+COPIES = frozenset({"move", "extract"})  # from one on-chip memory to another
 
 
 def smaller(x: Ints, y: Ints) -> Ints:
@@ -96,6 +97,17 @@ class ArrayInfo(NamedTuple):
         return False
 
 
+class Place(NamedTuple):
+    """Where a kernel has put a tile."""
+
+    space: str
+    address: int | None  # None leaves it to `Layout`
+    shape: Shape  # of its buffer, in which the tile's own shape is the valid region
+
+    def nbytes(self, dtype: DType) -> int:
+        return math.prod(self.shape) * dtype.itemsize
+
+
 class Op(NamedTuple):
     """One operation, as far as it is the same for every program of a group.
 
@@ -110,10 +122,11 @@ class Op(NamedTuple):
     operands: tuple[int, ...]
     flops: int  # per program, padding included
     array: int  # position in the launch's arrays, or -1 for an op that stays on chip
+    place: Place | None = None
 
     @property
     def nbytes(self) -> int:
         """The on-chip space of the tile that it makes."""
         if self.name in WRITES or self.name in ("scalar", "fused"):
             return 0
-        return math.prod(self.shape) * self.dtype.itemsize
+        return math.prod((self.place or self).shape) * self.dtype.itemsize

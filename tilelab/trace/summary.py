@@ -1,5 +1,6 @@
 """The `Trace`: every launch made inside one `tl.record`, and their totals."""
 
+from collections import Counter
 from typing import Any, NamedTuple
 
 from tilelab import units
@@ -39,6 +40,7 @@ class Trace(ShownAsTable):
     def add(self, launch: Launch, memory: object = None) -> None:
         """Arrays are known by address; holding `memory` stops a new one taking an old one's."""
         self.launches.append(launch)
+        self.machine = self.machine or launch.machine
         self._memory.append(memory)
 
     @property
@@ -82,6 +84,20 @@ class Trace(ShownAsTable):
         return max((launch.footprint for launch in self.launches), default=0)
 
     @property
+    def peaks(self) -> dict[str, int]:
+        """The most bytes that any one program holds in each of the machine's spaces."""
+        spaces = self.machine.spaces if self.machine else ()
+        return {x.name: max((one.peak(x) for one in self.launches), default=0) for x in spaces}
+
+    @property
+    def links(self) -> dict[tuple[str, str], int]:
+        """The bytes of placed tiles that passed from one space to another. Arrays are in "GM"."""
+        links: Counter[tuple[str, str]] = Counter()
+        for launch in self.launches:
+            links.update(launch.links)
+        return dict(links)
+
+    @property
     def hazards(self) -> list[Hazard]:
         """Where the result depends on the order of the programs. Empty when all is well."""
         self._hazards += map(find_hazards, self.launches[len(self._hazards) :])
@@ -107,8 +123,9 @@ class Trace(ShownAsTable):
             ("footprint", f"{self.footprint:,}", "bytes of tiles that one program holds at once"),
         ]
         for space in self.machine.spaces if self.machine else ():
-            used = max((launch.peak(space.holds) for launch in self.launches), default=0)
+            used = self.peaks[space.name]
             rows.append((f"in {space.name}", f"{used:,}", space.verdict(used)))
+        rows += [(f"{a} → {b}", f"{nbytes:,}", "bytes") for (a, b), nbytes in self.links.items()]
         if self.programs <= HAZARDS_SHOWN_UP_TO:
             notes = [f"Hazard: {hazard}" for hazard in self.hazards]
         else:

@@ -1,0 +1,140 @@
+"""The explorer of explicit buffers: an address map, the links and the pipes of a staged matmul."""
+
+from typing import Any
+
+from tilelab import dtypes, units
+from tilelab.errors import PlacementError, TileError
+from tilelab.executors.recording import record
+from tilelab.explore.controls import menu, size_box, slider
+from tilelab.explore.picture import Canvas, LivePicture
+from tilelab.hardware import GM, Machine, MachineLike, load_machine
+from tilelab.kernels.cube import cube_matmul
+from tilelab.kernels.matmul import matmul_tile
+from tilelab.language.arguments import sizes
+from tilelab.language.arrays import placeholder
+from tilelab.model.estimate import estimate
+from tilelab.model.pipes import MATRIX, timeline
+from tilelab.plots.addresses import AddressPanel, Buffer
+from tilelab.plots.memory_levels import LinksPanel
+from tilelab.plots.pipelines import TimelinePanel
+from tilelab.trace.summary import Trace
+
+SIZE = (10.0, 4.9)
+SIDES = (16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512)
+PANELS = (16, 32, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 2048)
+DTYPES = ("float16", "bfloat16", "float32", "int8")
+LARGEST = 8192  # counting takes time for each step along K
+
+
+class BufferExplorer(LivePicture):
+    """`trace` is what is on show, or None while `broken` names a rule."""
+
+    def __init__(self, tiles: dict[str, Any], problem: dict[str, Any], machine: Machine) -> None:
+        first = list(tiles.values())
+        super().__init__({**tiles, **problem}, [first[:3], first[3:], list(problem.values())])
+        self.machine = machine
+        self.trace: Trace | None = None
+        self.broken: str | None = None
+        spaces = [machine.space(name) for name in ("Mat", "Left", "Right", "Acc")]
+        mat, left, right, acc = self._names = [space.name for space in spaces]
+        self._links = [(GM, mat), (mat, left), (mat, right), (acc, GM)]
+        if lacking := [link for link in self._links if link not in machine.links]:
+            raise TileError(f"{machine.name} has no move from {' to '.join(lacking[0])}")
+        lanes = [machine.links[link].pipe for link in self._links]
+        self.canvas = Canvas(SIZE)
+        axes = self.canvas.figure.add_axes
+        self._map = AddressPanel(axes((0.055, 0.53, 0.6, 0.41)), spaces)
+        self._bytes = LinksPanel(axes((0.7, 0.53, 0.28, 0.41)), len(self._links))
+        lanes = list(dict.fromkeys([*lanes[:3], MATRIX, lanes[3]]))
+        self._pipes = TimelinePanel(axes((0.055, 0.115, 0.94, 0.28)), lanes)
+        self.canvas.freeze([self._map, self._bytes, self._pipes])
+        self.redraw()
+
+    def redraw(self) -> None:
+        values = {name: control.value for name, control in self.controls.items()}
+        self._map.update(self._buffers(**values))
+        try:
+            self.trace, self.broken = self._counted(**values), None
+            sentence = self._sentence(self.trace)
+        except TileError as error:
+            self.trace = None
+            self.broken = error.rule if isinstance(error, PlacementError) else "machine"
+            sentence = f"This breaks a rule ({self.broken}): {str(error).splitlines()[0]}."
+        moved = self.trace.links if self.trace else {}
+        self._bytes.update({link: moved.get(link, 0) for link in self._links})
+        self._pipes.update(timeline(self.trace) if self.trace else None)
+        self.show(sentence)
+
+    def _counted(
+        self,
+        tm: int,
+        tn: int,
+        tk: int,
+        panel: int,
+        buffers: int,
+        m: int,
+        n: int,
+        k: int,
+        dtype: str,
+    ) -> Trace:
+        a, b = placeholder((m, k), dtype), placeholder((k, n), dtype)
+        with record("count", self.machine) as trace:
+            cube_matmul(a, b, (tm, tn, tk), panel=panel, buffers=buffers)
+        return trace
+
+    def _buffers(
+        self, tm: int, tn: int, tk: int, panel: int, buffers: int, dtype: str, **_: int
+    ) -> list[Buffer]:
+        """Where `cube_matmul` means to put them, which can be drawn even if they do not fit."""
+        mat, left, right, acc = self._names
+        size, ends, found = dtypes.resolve(dtype).itemsize, dict.fromkeys(self._names, 0), []
+        for space, label, nbytes, copies in [
+            (mat, "A", tm * panel * size, buffers),
+            (mat, "B", panel * tn * size, buffers),
+            (left, "A", tm * tk * size, buffers),
+            (right, "B", tk * tn * size, buffers),
+            (acc, "C", tm * tn * 4, 1),
+        ]:
+            for turn in range(copies):
+                name = f"{label}{turn}" if copies > 1 else label
+                found.append(Buffer(space, ends[space], ends[space] + nbytes, name))
+                ends[space] += nbytes
+        return found
+
+    def _sentence(self, trace: Trace) -> str:
+        model, slowest = estimate(trace), timeline(trace)
+        busiest = max(slowest.busy, key=slowest.busy.__getitem__)
+        return (
+            f"No rule is broken. Modelled for {self.machine.name} ({self.machine.accuracy}): "
+            f"a program takes {units.duration(slowest.seconds)}, with {busiest} the busiest pipe. "
+            f"The whole product takes {units.duration(model.seconds)} in "
+            f"{units.plural(model.waves, 'wave')}, at an MFU of {units.percent(model.mfu)}."
+        )
+
+
+def buffers(
+    *,
+    m: int = 1536,
+    n: int = 1536,
+    k: int = 1024,
+    tile: Any = (128, 128, 64),
+    panel: int = 128,
+    buffers: int = 1,
+    dtype: Any = "float16",
+    machine: MachineLike = "ascend910b",
+) -> BufferExplorer:
+    """Sliders for `tl.cube_matmul`: its (m, n, k) tile in L0, its panel in L1, and its buffers.
+
+    >>> widget = buffers(tile=(128, 256, 128))
+    >>> widget.controls["buffers"].value = 2
+    >>> widget.broken
+    'out-of-range'
+    """
+    m, n, k, panel, buffers = sizes((m, n, k, panel, buffers), "(m, n, k, panel, buffers)")
+    sides, dtype = zip("mnk", matmul_tile(tile), strict=True), dtypes.resolve(dtype).name
+    tiles = {f"t{axis}": slider(f"L0 {axis}", side, SIDES) for axis, side in sides}
+    tiles["panel"] = slider("L1 k", panel, PANELS)
+    tiles["buffers"] = slider("buffers", buffers, range(1, 5))
+    problem = {name: size_box(name.upper(), x, LARGEST) for name, x in dict(m=m, n=n, k=k).items()}
+    problem["dtype"] = menu("dtype", list(dict.fromkeys([*DTYPES, dtype])), dtype)
+    return BufferExplorer(tiles, problem, load_machine(machine))

@@ -1,0 +1,161 @@
+"""A core's pipes: when each op of a program with placed tiles would run.
+
+Each pipe runs its own ops in the program's order, and different pipes run at the same time. An op
+waits for its operands, and for everything that still reads the bytes that it is to write. That
+last wait is what a second buffer removes.
+"""
+
+import math
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from tilelab import units
+from tilelab.errors import TileError, describe
+from tilelab.hardware import Machine
+from tilelab.tables import ShownAsTable, Table
+from tilelab.trace.launch import Group, Launch
+from tilelab.trace.layout import Layout, Slot
+from tilelab.trace.ops import WRITES, Op
+from tilelab.trace.summary import Trace
+
+MATRIX, VECTOR = "M", "V"
+
+
+class Bar(NamedTuple):
+    pipe: str
+    start: float
+    stop: float
+    op: Op
+    slot: Slot | None  # that it fills
+    stalled: float  # how long it stood ready, waiting only for that slot to be free
+
+
+@dataclass(frozen=True, repr=False)
+class Timeline(ShownAsTable):
+    """One program on one core. Every time is modelled, in seconds."""
+
+    machine: Machine
+    bars: list[Bar]
+    layout: Layout
+
+    @property
+    def seconds(self) -> float:
+        return max((bar.stop for bar in self.bars), default=0.0)
+
+    @property
+    def busy(self) -> dict[str, float]:
+        """The share of the time that each pipe works. They overlap, so the sum may pass 1."""
+        busy, seconds = defaultdict[str, float](float), self.seconds or 1
+        for bar in self.bars:
+            busy[bar.pipe] += (bar.stop - bar.start) / seconds
+        return dict(busy)
+
+    def hold_up(self) -> str:
+        """A sentence on how the time goes."""
+        shares = ", ".join(f"{pipe} {units.percent(share)}" for pipe, share in self.busy.items())
+        refills: dict[str, set[int]] = defaultdict(set)
+        stalled = set()
+        for bar in self.bars:
+            if bar.slot:
+                refills[bar.slot.space].add(bar.slot.start)
+                stalled.update([bar.slot.space] if bar.stalled else [])
+        waits = [
+            f"{units.plural(len(refills[x]), 'buffer')} in {x}" for x in refills if x in stalled
+        ]
+        waiting = f" They wait to refill the {', '.join(waits)}." if waits else ""
+        return f"The pipes are busy for: {shares}.{waiting}"
+
+    def table(self) -> Table:
+        ops = Counter(bar.pipe for bar in self.bars)
+        rows: list[tuple[str, ...]] = [
+            (pipe, f"{units.percent(share)} busy", units.plural(ops[pipe], "op"))
+            for pipe, share in self.busy.items()
+        ]
+        title = f"One program takes {units.duration(self.seconds)} on {self.machine.name}"
+        return Table(f"{title} (modelled; {self.machine.accuracy})", rows, [])
+
+
+def timeline(trace: Trace) -> Timeline:
+    """The pipes of the slowest program that places its tiles.
+
+    >>> import tilelab as tl
+    >>> def seconds(buffers):
+    ...     a = tl.placeholder((128, 1024), "float16")
+    ...     with tl.record("count") as trace:
+    ...         tl.cube_matmul(a, a, (128, 128, 64), panel=256, b_trans=True, buffers=buffers)
+    ...     return tl.timeline(trace).seconds
+    >>> seconds(2) < 0.8 * seconds(1)
+    True
+    """
+    if not isinstance(trace, Trace):
+        raise TileError(f"expected a trace from tl.record, got {describe(trace)}")
+    found = [x for one in trace.launches if one.machine for x in timelines(one, one.machine)]
+    if not found:
+        raise TileError("no kernel in this trace places a tile; give tl.load a space=")
+    return max(found, key=lambda one: one.seconds)
+
+
+def timelines(launch: Launch, machine: Machine) -> list[Timeline]:
+    """One for each group. `machine` may differ in its rates from the one that the launch ran on."""
+    ran_on = launch.machine
+    if ran_on and (ran_on.spaces != machine.spaces or ran_on.links.keys() != machine.links.keys()):
+        raise TileError(
+            f"{launch.kernel} placed its tiles in the memories of {ran_on.name}, and "
+            f"{machine.name} has others. Record it again with machine=..."
+        )
+    return [
+        _scheduled(launch, *pair, machine)
+        for pair in zip(launch.groups, launch.layouts, strict=False)
+    ]
+
+
+def _costs(launch: Launch, group: Group, machine: Machine) -> dict[int, tuple[str, float, float]]:
+    """For each op that takes time: its pipe, how long it holds that, and the latency after."""
+    costs = {}
+    for at, op in enumerate(group.ops):
+        if op.place and op.name == "dot":  # the matrix unit works on whole fractals
+            a = group.ops[op.operands[0]]
+            assert a.place is not None
+            depth = machine.space(a.place.space).padded(a.shape, a.dtype.itemsize)[-1]
+            face = machine.space(op.place.space).padded(op.shape, op.dtype.itemsize)
+            seconds = 2 * math.prod(face) * depth * machine.cores / machine.peak(a.dtype.name)
+            costs[at] = MATRIX, machine.dot_seconds + seconds, 0.0
+        elif op.place and op.flops:
+            costs[at] = VECTOR, op.flops * machine.cores / machine.vector_peak, 0.0
+    for at, ends, _ in group.transfers():
+        op, link, sides = group.ops[at], machine.links[ends], list(group.ops[at].shape)
+        for axis, start in enumerate(group.starts[at]):  # as in the program that overhangs least
+            sides[axis] = min(sides[axis], launch.arrays[op.array].shape[axis] - int(np.min(start)))
+        costs[at] = link.pipe, math.prod(sides) * op.dtype.itemsize / link.bandwidth, link.latency
+    return costs
+
+
+def _scheduled(launch: Launch, group: Group, layout: Layout, machine: Machine) -> Timeline:
+    costs, home, bars = _costs(launch, group, machine), group.dataflow.home, []
+    ready: list[float] = []  # by op: when its tile can be used
+    done_with = defaultdict[int, float](float)  # by tile: when its last reader so far ends
+    pipe_free, stored = defaultdict[str, float](float), defaultdict[int, float](float)
+    present: dict[str, list[Slot]] = defaultdict(list)
+    for at, op in enumerate(group.ops):
+        pipe, seconds, latency = costs.get(at, ("", 0.0, 0.0))
+        could = max(
+            [pipe_free[pipe] if pipe else 0.0, stored[op.array], *(ready[x] for x in op.operands)]
+        )
+        start = could
+        if slot := layout.slots.get(at):
+            old = present[slot.space]
+            start = max([could, *(done_with[x.first] for x in old if slot.meets(x))])
+            old[:] = [*(x for x in old if x.start < slot.start or x.stop > slot.stop), slot]
+        stop = pipe_free[pipe] = start + seconds
+        ready.append(stop + latency)
+        for tile in op.operands:
+            done_with[home[tile]] = max(done_with[home[tile]], stop)
+        done_with[home[at]] = max(done_with[home[at]], ready[at])
+        if op.name in WRITES:
+            stored[op.array] = ready[at]
+        if pipe:
+            bars.append(Bar(pipe, start, stop, op, slot, start - could))
+    return Timeline(machine, bars, layout)

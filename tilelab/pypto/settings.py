@@ -1,0 +1,77 @@
+"""The tile shapes that are in force. As in PyPTO, a setter stores any values, and an operation
+checks them."""
+
+import operator
+import os
+import sys
+import warnings
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from tilelab.errors import TileError, describe
+from tilelab.trace.ops import Shape
+
+
+class Refused(TileError, ValueError):
+    """What PyPTO would refuse too. It raises `ValueError` for some of these."""
+
+
+class TileRuleWarning(UserWarning):
+    """PyPTO's compiler accepts this, although its documentation forbids it."""
+
+
+def warn(rule: str, message: str) -> None:
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(os.path.dirname(__file__)):
+        frame, level = frame.f_back, level + 1
+    text = f"PyPTO accepts this, but it breaks the documented rule {rule}: {message}"
+    warnings.warn(text, TileRuleWarning, stacklevel=level)
+
+
+class Cube(NamedTuple):
+    m: Shape = (0, 0)  # in L0, and in L1
+    k: Shape = (0, 0, 0)  # in L0, in L1 for A, and in L1 for B
+    n: Shape = (0, 0)
+    split_k: bool = False
+
+
+@dataclass
+class Settings:
+    cube: Cube
+    vector: Shape
+
+
+current = Settings(Cube(), ())
+
+
+def integers(values: Any, what: str) -> Shape:
+    try:
+        return tuple(map(operator.index, values))
+    except TypeError:
+        raise Refused(f"{what} must be a list of whole numbers, got {describe(values)}") from None
+
+
+def set_cube_tile_shapes(m: Any, k: Any, n: Any, enable_split_k: bool = False) -> None:
+    """For later matmuls: `[mL0, mL1], [kL0, kL1], [nL0, nL1]`. k may be `[kL0, kAL1, kBL1]`."""
+    m, k, n = integers(m, "m"), integers(k, "k"), integers(n, "n")
+    if len(m) != 2 or len(n) != 2 or len(k) not in (2, 3):
+        raise Refused(
+            "expected [mL0, mL1], [kL0, kL1] or [kL0, kAL1, kBL1], and [nL0, nL1]; "
+            f"got {list(m)}, {list(k)} and {list(n)}"
+        )
+    current.cube = Cube(m, (*k, k[1])[:3], n, bool(enable_split_k))
+
+
+def get_cube_tile_shapes() -> tuple[list[int], list[int], list[int], bool]:
+    """`(m, k, n, enable_split_k)`, with three values in k. All are 0 until they are set."""
+    m, k, n, split_k = current.cube
+    return list(m), list(k), list(n), split_k
+
+
+def set_vec_tile_shapes(*dims: int) -> None:
+    """For later vector operations: one side for each axis."""
+    current.vector = integers(dims, "the sides, given as separate arguments,")
+
+
+def get_vec_tile_shapes() -> list[int]:
+    return list(current.vector)

@@ -1,0 +1,185 @@
+"""Vector operations: each is one launch, in the current vector tiles."""
+
+import builtins
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tilelab import dtypes
+from tilelab.dtypes import DType
+from tilelab.executors.recording import chosen_machine
+from tilelab.kernels.host import output
+from tilelab.kernels.vector import launch_reduction, launch_vector
+from tilelab.language import functions
+from tilelab.language.arguments import axis_of
+from tilelab.language.arithmetic import broadcast
+from tilelab.language.tile import Tile
+from tilelab.pypto import settings
+from tilelab.pypto.settings import Refused
+from tilelab.pypto.tensors import Tensor, as_tensor
+from tilelab.trace.ops import Shape
+
+ROW_BYTES = 32
+
+
+def _tile(name: str, shape: Shape, itemsize: int, *, strict: bool = False) -> Shape:
+    given = settings.current.vector
+    if not 1 <= len(shape) <= 4:
+        raise Refused(f"{name} takes tensors of 1 to 4 axes, got shape {list(shape)}")
+    if len(given) < len(shape):
+        raise Refused(
+            f"{name} on shape {list(shape)} needs {len(shape)} sides from set_vec_tile_shapes, "
+            f"and it has {list(given) or 'not been called'}"
+        )
+    if min(given) < 1:
+        raise Refused(f"rule positive: every side of a tile must be 1 or more, got {list(given)}")
+    tile = given[: len(shape)]
+    if len(given) > len(shape):
+        settings.warn("one_side_per_axis", f"only {list(tile)} of {list(given)} is used")
+    if (row := tile[-1] * itemsize) % ROW_BYTES:
+        message = f"a tile's last side should be a multiple of {ROW_BYTES} bytes, and is {row}"
+        if strict:
+            raise Refused(f"rule alignment, which {name} enforces: {message}")
+        settings.warn("alignment", message)
+    return tile
+
+
+def _check_room(name: str, tile: Shape, shape: Shape, tensors: list[Tensor]) -> None:
+    """Tiles are clipped to the tensors first. The result takes an operand's place."""
+    space = chosen_machine().space("Vec")
+    clipped = [(tuple(map(min, tile[-x.dim :], x.shape)), x.dtype.itemsize) for x in tensors]
+    nbytes = builtins.sum(math.prod(space.padded(*one)) * one[1] for one in clipped)
+    if nbytes > space.capacity:
+        raise Refused(
+            f"rule {space.name}: {name} on shape {list(shape)} in tiles of {list(tile)} needs "
+            f"{nbytes:,} bytes of {space.name}, which has {space.capacity:,}"
+        )
+
+
+def _result(shape: Shape, valid: Shape, dtype: DType) -> Tensor:
+    array = output(shape, dtype)
+    if valid != shape:
+        array.fill(0)
+    return Tensor.around(array, valid)
+
+
+def _elementwise(
+    name: str, function: Callable[..., Any], *given: Any, floats: bool = False, dtype: Any = None
+) -> Tensor:
+    numbers = int | float | np.number
+    values = [x if isinstance(x, numbers) else as_tensor(x, f"an operand of {name}") for x in given]
+    tensors = [x for x in values if isinstance(x, Tensor)]
+    if len(kinds := dict.fromkeys(x.dtype for x in tensors)) != 1:
+        got = " and ".join(map(str, kinds)) or "only numbers"
+        raise Refused(f"{name} needs tensors of one dtype, got {got}; convert with cast")
+    (kind,) = kinds
+    if not dtypes.is_float(kind) and (floats or any(isinstance(x, float) for x in values)):
+        raise Refused(f"{name} here needs a tensor of floats, got {kind}; convert with cast")
+    shape = broadcast([tuple(x.shape) for x in tensors], name)
+    tile = _tile(name, shape, kind.itemsize)
+    _check_room(name, tile, shape, tensors)
+    valid = list(shape)
+    for one in tensors:
+        for axis in range(-one.dim, 0):
+            if one.shape[axis] == shape[axis] or not one.valid_shape[axis]:
+                valid[axis] = min(valid[axis], one.valid_shape[axis])
+    result = _result(shape, tuple(valid), kind if dtype is None else dtypes.resolve(dtype))
+    operands = (x.array if isinstance(x, Tensor) else x for x in values)
+    launch_vector(function, tuple(valid), tile, result.array, *operands)
+    return result
+
+
+def add(input: Any, other: Any, *, alpha: float = 1) -> Tensor:
+    """`input + alpha * other`, for tensors that broadcast, or a tensor and a number."""
+    return _elementwise("add", lambda x, y: x + (y if alpha == 1 else alpha * y), input, other)
+
+
+def sub(input: Any, other: Any, *, alpha: float = 1) -> Tensor:
+    return _elementwise("sub", lambda x, y: x - (y if alpha == 1 else alpha * y), input, other)
+
+
+def mul(input: Any, other: Any) -> Tensor:
+    return _elementwise("mul", operator.mul, input, other)
+
+
+def div(input: Any, other: Any) -> Tensor:
+    return _elementwise("div", operator.truediv, input, other, floats=True)
+
+
+def maximum(input: Any, other: Any) -> Tensor:
+    return _elementwise("maximum", functions.maximum, input, other)
+
+
+def minimum(input: Any, other: Any) -> Tensor:
+    return _elementwise("minimum", functions.minimum, input, other)
+
+
+def abs(input: Any) -> Tensor:
+    return _elementwise("abs", functions.abs, input)
+
+
+def neg(input: Any) -> Tensor:
+    return _elementwise("neg", operator.neg, input)
+
+
+def relu(input: Any) -> Tensor:
+    return _elementwise("relu", lambda x: functions.maximum(x, 0), input)
+
+
+def exp(input: Any) -> Tensor:
+    return _elementwise("exp", functions.exp, input, floats=True)
+
+
+def log(input: Any) -> Tensor:
+    return _elementwise("log", functions.log, input, floats=True)
+
+
+def sqrt(input: Any) -> Tensor:
+    return _elementwise("sqrt", functions.sqrt, input, floats=True)
+
+
+def rsqrt(input: Any) -> Tensor:
+    return _elementwise("rsqrt", functions.rsqrt, input, floats=True)
+
+
+def sigmoid(input: Any) -> Tensor:
+    return _elementwise("sigmoid", functions.sigmoid, input, floats=True)
+
+
+def cast(input: Any, dtype: Any) -> Tensor:
+    return _elementwise("cast", lambda x: x, input, dtype=dtype)
+
+
+def _reduced(
+    name: str, within: Callable[..., Any], between: Callable[..., Any], x: Any, dim: Any, keep: bool
+) -> Tensor:
+    x = as_tensor(x, f"the operand of {name}")
+    shape, valid = tuple(x.shape), tuple(x.valid_shape)
+    axis = axis_of(dim, x.dim, f"a tensor of shape {x.shape}")
+    tile = _tile(name, shape, x.dtype.itemsize, strict=True)
+    _check_room(name, tile, shape, [x])
+
+    def without(sides: Shape) -> Shape:
+        return (*sides[:axis], *(1,) * (keep or x.dim == 1), *sides[axis + 1 :])
+
+    result = _result(without(shape), without(valid), x.dtype)
+    if not valid[axis]:
+        result.array.fill(0)
+    launch_reduction((within, between), axis, valid, tile, result.array, x.array)
+    return result
+
+
+def sum(input: Any, dim: int, keepdim: bool = False) -> Tensor:
+    """Along one axis, over the valid region. A reduction enforces the 32-byte rule."""
+    return _reduced("sum", Tile.sum, operator.add, input, dim, keepdim)
+
+
+def amax(input: Any, dim: int, keepdim: bool = False) -> Tensor:
+    return _reduced("amax", Tile.max, functions.maximum, input, dim, keepdim)
+
+
+def amin(input: Any, dim: int, keepdim: bool = False) -> Tensor:
+    return _reduced("amin", Tile.min, functions.minimum, input, dim, keepdim)
