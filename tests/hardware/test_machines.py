@@ -1,3 +1,5 @@
+import tomllib
+
 import pytest
 
 import tilelab as tl
@@ -8,8 +10,9 @@ TOY = (files.FOLDER / "toy.toml").read_text()
 
 @pytest.mark.parametrize("name", machine_names())
 def test_every_figure_names_its_source(name):
-    figures = {"cores", "launch_us", "vector_tflops", "matrix_tflops", "dram", "l2", "spaces"}
-    assert {key for key, text in tl.load_machine(name).sources.items() if text} == figures
+    text = (files.FOLDER / f"{name}.toml").read_text()
+    figures = tomllib.loads(text).keys() - {"format", "description", "accuracy", "sources"}
+    assert {key for key, source in tl.load_machine(name).sources.items() if source} == figures
 
 
 def test_units():
