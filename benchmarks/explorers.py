@@ -23,6 +23,7 @@ if __name__ == "__main__":
         frames(f"matmul {size}", lambda p=problem: tl.explore.matmul(**p), "tm", sides)
     frames("own kernel 4096", lambda: tl.explore.matmul(matmul), "tm", sides)
     frames("elementwise", tl.explore.elementwise, "tm", sides)
+    frames("buffers", tl.explore.buffers, "tm", sides)
     trace = launch("count", *(tl.placeholder((1024, 1024), "float32") for _ in "abc"), (32, 32, 32))
     frames(
         "player, 100,352 events",
