@@ -8,8 +8,8 @@
 # # Lab 06: On-chip memory
 #
 # So far "on chip" has been one place, and tilelab has found room for your tiles. A real core has
-# several small memories, each wired to only some of the others. On an Ascend chip, the kernel says
-# which memory each tile goes to, and at which address. In this lab, you do.
+# several small memories, each wired to only some of the others. On Ascend, Huawei's line of AI
+# chips, the kernel says which memory each tile goes to, and at which address. In this lab, you do.
 #
 # **After this lab (about 75 minutes) you can**
 #
@@ -53,6 +53,9 @@ def modelled(kernel, m, n, k, *tile):
 # | `"Acc"` | L0C | 128 KiB | the result of `dot`, in float32; it can be stored to GM | `dot` |
 # | `"Vec"` | UB | 192 KiB | tiles for all other arithmetic; they can be stored to GM | GM |
 #
+# Left, Right and Acc together are **L0**. They sit beside the **matrix unit**, the hardware that
+# does `dot`.
+#
 # `tl.load(..., space="Mat")` places a tile, and `tl.move(tile, "Left")` copies it onward. Here is
 # the smallest matmul: one program, one tile.
 
@@ -81,8 +84,7 @@ if guess is not None:
     display(trace)
 
 # %% [markdown]
-# There is no wire from GM to Left. The vendor's simulator lets you use one anyway, and the chip
-# does not. tilelab tells you:
+# There is no wire from GM to Left. A kernel that tries to use one is told the way round:
 
 
 # %%
@@ -137,6 +139,7 @@ PRODUCT = dict(
     grid=one_per_tile,
     machine="ascend910b",
     max_bytes_read=lambda m, n, k, tm, tn: (m * tl.cdiv(n, tn) + n * tl.cdiv(m, tm)) * k * 2,
+    max_bytes_written=lambda m, n: m * n * 4,
 )
 CASES = [dict(m=70, n=100, k=56, tm=32, tn=48, tk=16), dict(m=96, n=32, k=96, tm=48, tn=16, tk=32)]
 staged = check(KernelCheck("staged_matmul", **PRODUCT, cases=CASES, must_place="spaces"))
@@ -180,7 +183,10 @@ def fixed_addresses(a, b, c, tm, tn, tk):
 # %%
 guess = 1024  # SOLUTION
 
-predict(guess, 48 * 32 * 2 - 2048, "bytes claimed twice")
+a, b = tl.placeholder((48, 32), "float16"), tl.placeholder((32, 64), "float16")
+with tl.record("count") as trace:
+    tl.cube_matmul(a, b, (48, 64, 32), buffers=1)
+predict(guess, trace.peaks["L0A"] - 2048, "bytes claimed twice")
 if guess is not None:
     try:
         modelled(fixed_addresses, 96, 128, 64, 48, 64, 32)
@@ -215,7 +221,11 @@ result = check(
     KernelCheck(
         "mended_addresses",
         **PRODUCT | dict(dtype="float32", max_bytes_read=None),
-        cases=[*CASES, dict(m=130, n=40, k=200, tm=128, tn=32, tk=128)],
+        cases=[
+            *CASES,
+            dict(m=20, n=40, k=100, tm=16, tn=32, tk=64),
+            dict(m=130, n=40, k=1100, tm=128, tn=32, tk=128),
+        ],
         must_place="addresses",
     )
 )
@@ -246,7 +256,8 @@ if result.passed:
 # arrived, and **nothing still reads the bytes that it will write**. A load's tile arrives about
 # 100 ns after MTE2 has sent for it.
 #
-# **Predict.** With 32 × 32 × 32 tiles, for what percentage of the time is the busiest pipe working?
+# **Predict.** Go by instinct here, since you have not been given the rates. In `fixed_addresses`
+# with 32 × 32 × 32 tiles, for what percentage of the time is the busiest pipe working?
 
 # %%
 guess = 20  # SOLUTION
@@ -297,6 +308,7 @@ result = check(
         cases=[
             dict(m=40, n=70, k=320, tm=32, tn=48, tk=16),
             dict(m=260, n=128, k=640, tm=256, tn=128, tk=64),
+            dict(m=128, n=260, k=640, tm=128, tn=256, tk=64),
         ],
         must_place="addresses",
         max_seconds=with_two_buffers,
@@ -306,8 +318,9 @@ result = check(
 if result.passed:
     double = modelled(double_buffered, 256, 256, 256, 32, 32, 32)
     figure, axes = plt.subplots(2, figsize=(8, 4.6), layout="constrained")
-    for ax, trace in zip(axes, (single, double), strict=True):
+    for ax, trace, label in zip(axes, (single, double), ("one buffer", "two buffers"), strict=True):
         tl.plots.timeline(trace, seconds=tl.timeline(single).seconds, ax=ax)
+        ax.set_ylabel(label)
     print("the same bytes on every link:", single.links == double.links)
 
 # %% [markdown]
@@ -330,7 +343,8 @@ if result.passed:
 #
 # Mat is eight times the size of Left, so one load can bring a **panel** that is several steps of K
 # deep. `tl.extract(panel, shape, offsets, space)` then copies one step's window of it into L0.
-# Offsets count elements.
+# Offsets count elements, unlike the indices of `tl.load`: `tl.extract(panel, (32, 16), (0, 48),
+# "Left")` takes columns 48 to 63 of the first 32 rows.
 #
 # **Predict.** With panels four steps deep, by what factor do the bytes from GM change?
 
@@ -418,12 +432,12 @@ tl.explore.buffers()
 # Return the best `(tm, tn, tk)` for a core whose Left, Right and Acc hold `left`, `right` and `acc`
 # bytes, with operands of `itemsize` bytes.
 #
-# - It is **legal** if each side is a multiple of 16, two tiles of A fit in Left, two of B fit in
-#   Right, and one float32 tile of C fits in Acc.
+# - It is **legal** if each side is a multiple of 16 and at most 512, two tiles of A fit in Left,
+#   two of B fit in Right, and one float32 tile of C fits in Acc.
 # - The **best** has the most FLOPs per byte loaded, which goes as `tm * tn / (tm + tn)`. With that
 #   `tm` and `tn`, take the largest legal `tk`, so as to take the fewest steps.
 #
-# No side is ever over 512. If `(tm, tn)` ties with another, either will do.
+# If `(tm, tn)` ties with another, either will do.
 
 
 # %%
@@ -465,6 +479,8 @@ result = check(
             "it is ascend910b, in float16": dict(left=65536, right=65536, acc=131072, itemsize=2),
             "the operands are float32": dict(left=65536, right=65536, acc=131072, itemsize=4),
             "Left is tiny": dict(left=4096, right=65536, acc=131072, itemsize=2),
+            "Right is tiny": dict(left=131072, right=2048, acc=131072, itemsize=2),
+            "Acc is tiny": dict(left=65536, right=65536, acc=1024, itemsize=2),
         },
         draw=lambda rng: dict(
             {name: 1024 * rng.integers(4, 129) for name in ("left", "right", "acc")},
@@ -489,9 +505,10 @@ result = check(
 # ## 6. Or let a compiler do it
 #
 # In PyPTO you write whole-tensor operations, and give only the tile shapes. Its compiler writes the
-# kernel of exercise 4. Mind the order: **m, k, n**, and each pair is `[L0, L1]` for one axis.
+# kernel of exercise 4, with one buffer for each panel. Mind the order: **m, k, n**, and each pair
+# is `[L0, L1]` for one axis.
 #
-# **Predict.** How many bytes of Mat does one program of this product hold?
+# **Predict.** How many bytes of Mat does one program of this float16 product hold?
 
 # %%
 guess = 196_608  # SOLUTION
@@ -502,6 +519,8 @@ with tl.record("count") as trace:
 predict(guess, trace.peaks["L1"], "bytes of Mat", within=0.03)
 
 # %% [markdown]
+# Mat holds a panel of A and a panel of B. Each is as deep as k's L1 size, and as wide as the tile.
+#
 # ## Recap
 #
 # - A core's memories are separate, each with its own addresses, and only some moves exist.

@@ -68,3 +68,11 @@ def test_a_trace_with_no_places_has_no_timeline():
     with pytest.raises(tl.TileError, match=r"give tl\.load a space="):
         tl.timeline(trace)
     assert "pipes" not in tl.estimate(trace, "toy").terms
+
+
+def test_buffers_that_do_not_fit_are_refused_in_the_callers_terms():
+    a = tl.placeholder((1024, 1024), "float16")
+    words = r"^tiles of 128×128×64 with panels 1024 deep do not fit in 2 buffers: .*L1 \(Mat\)"
+    with pytest.raises(tl.PlacementError, match=words) as caught, tl.record("count"):
+        tl.cube_matmul(a, a, (128, 128, 64), panel=1024)
+    assert caught.value.rule == "out-of-range"

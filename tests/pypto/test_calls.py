@@ -103,7 +103,7 @@ X = pypto.from_torch(ramp(4, 8))
         (lambda: pypto.add(X, ramp(4, 8).astype("float16")), "one dtype"),
         (lambda: pypto.matmul(X, X, DT_FP32, b_trans=True), "call set_cube_tile_shapes first"),
         (lambda: pypto.matmul(X, X, DT_FP16, b_trans=True), "cannot take float32 to float16"),
-        (lambda: pypto.set_vec_tile_shapes((4, 8)), "separate arguments"),
+        (lambda: pypto.set_vec_tile_shapes((4, 8)), "each its own argument"),
         (lambda: pypto.loop(0, 4, 0), "not 0"),
         (lambda: pypto.frontend.jit(runtime_options={"run_mode": "sim"}), "RunMode.SIM or"),
     ],
@@ -231,3 +231,16 @@ def test_jit_returns_the_callers_kind_of_array():
     assert type(both(ramp(8))[0]) is np.ndarray
     with pytest.raises(tl.TileError, match="the result of both should have shape"):
         both(ramp(9))
+
+
+def test_an_augmented_assignment_only_rebinds_the_name():
+    @pypto.frontend.jit
+    def twice(x: Tensor(), rebound: Tensor(), written: Tensor()):
+        pypto.set_vec_tile_shapes(8)
+        rebound += x
+        written[:] = written + x
+
+    rebound, written = np.ones((2, 8), "float32")
+    twice(ramp(8), rebound, written)
+    assert (rebound == 1).all()
+    assert (written == ramp(8) + 1).all()

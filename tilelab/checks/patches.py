@@ -3,6 +3,7 @@
 If a wrong kernel becomes right under a patch, the patch names the bug. The source is never read.
 """
 
+import operator
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
@@ -45,6 +46,7 @@ class Patch:
     transposed: Access | None = None  # its square tile is transposed
     divided: frozenset[tuple[Access, int]] = frozenset()  # on these axes, offsets become indices
     multiplied: frozenset[tuple[Access, int]] = frozenset()  # on these, indices become offsets
+    windows: frozenset[Line] = frozenset()  # the same, for each tl.extract on these lines
     fills: Mapping[Access, float] = field(default_factory=dict)
     starts: Mapping[Line, float] = field(default_factory=dict)  # for tl.zeros and tl.full there
     added_once: Line | None = None  # there, `acc + dot(a, b, acc)` is just the dot
@@ -62,6 +64,7 @@ class Observed:
 
     accesses: dict[Access, Shape] = field(default_factory=dict)  # with their tiles' shapes
     grid_axes: int = 0
+    extracts: set[Line] = field(default_factory=set)
     added_twice: set[Line] = field(default_factory=set)
     arrays: dict[Access, ArrayInfo] = field(default_factory=dict)
     latest: tuple[Access, tuple[Any, ...], Shape] | None = None  # with its index and tile's shape
@@ -115,6 +118,10 @@ class Patched(Step):
         index = tuple(index)
         self.seen.latest = access, index, shape
         return index
+
+    def corner(self, offsets: Shape, shape: Shape) -> Shape:
+        self.seen.extracts.add(line := user_line())
+        return tuple(map(operator.mul, offsets, shape)) if line in self.patch.windows else offsets
 
     def read(self, array: Handle, window: Window, fill: Array) -> Array:
         if self.access in self.patch.fills:

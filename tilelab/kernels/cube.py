@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tilelab import dtypes
+from tilelab import dtypes, units
 from tilelab.errors import PlacementError, TileError
 from tilelab.executors.kernel import kernel
 from tilelab.kernels.host import fast_by_default, output
@@ -156,5 +156,15 @@ def cube_matmul(
             "window", f"a panel of {panel} is not a whole number of tiles of k = {tile[2]}"
         )
     c = output(shape, dtypes.accumulator(a.dtype))
-    launch_cube(a, b, c, Plan(tile, (panel, panel), k, bool(a_trans), bool(b_trans), buffers))
+    try:
+        launch_cube(a, b, c, Plan(tile, (panel, panel), k, bool(a_trans), bool(b_trans), buffers))
+    except PlacementError as error:
+        if error.rule != "out-of-range":
+            raise
+        # The caller chose sizes, and not the addresses or the line that the error is about.
+        raise PlacementError(
+            error.rule,
+            f"tiles of {units.dims(tile)} with panels {panel} deep do not fit in "
+            f"{units.plural(buffers, 'buffer')}: {str(error).splitlines()[0]}",
+        ) from None
     return c

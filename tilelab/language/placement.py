@@ -112,16 +112,20 @@ def of_product(
         )
     asked = (space and machine.space(space).name, address)
     if any(new not in (None, old) for new, old in zip(asked, acc[0].place, strict=False)):
-        raise TileError("dot adds to its accumulator where that is; it takes no other place")
+        raise TileError(
+            "dot adds to its accumulator in place, so space= and address= cannot name another "
+            "place. Leave them out, or give the ones that the accumulator has."
+        )
     return acc[0].place
 
 
 def of_result(machine: Machine, name: str, operands: list[Op], shape: Shape, dtype: DType) -> Place:
     """Any other arithmetic is the vector unit's, and its result is placed automatically."""
+    advice = " To take a window of it, use tl.extract." if name == "slice" else ""
+    if name == "add" and any(op.name == "dot" for op in operands):
+        advice = " To add to a product, write tl.dot(a, b, acc)."
     for op in operands:
         if op.place:
-            sums = op.name == "dot" and name == "add"
-            advice = " To add to a product, write tl.dot(a, b, acc)." if sums else ""
             _need(machine, f"an operand of {name}", op, machine.works_from("vector"), advice)
     space = machine.space(next(op.place.space for op in operands if op.place))
     return Place(space.name, None, space.padded(shape, dtype.itemsize))

@@ -125,6 +125,10 @@ class Program:
         """The index to use for the one that the kernel gave. A check's experiments alter it."""
         return index
 
+    def corner(self, offsets: Shape, shape: Shape) -> Shape:
+        """The same for where a window of a tile starts."""
+        return offsets
+
     def compute(self, function: Callable[..., Any], data: list[Array], tiles: list[int]) -> Any:
         """An elementwise function. `tiles` has each operand's op, or -1 for a number."""
         return function(*data)

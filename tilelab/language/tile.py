@@ -18,6 +18,12 @@ from tilelab.language.padding import Valid
 from tilelab.language.program import Program, current, running
 from tilelab.trace.ops import Shape
 
+INSTEAD = {
+    "mean": "a mean would count the padding, so divide a sum",
+    "itemsize": "write tile.dtype.itemsize",
+    "nbytes": "write tile.size * tile.dtype.itemsize",
+}
+
 
 class Tile(Operators):
     """A value with a `shape`, a `dtype` and numpy's operators, as `tl.load` returns.
@@ -165,9 +171,10 @@ class Tile(Operators):
         return self._derive(name, shape, valid, reduce, dtype, arithmetic=True)
 
     def __getattr__(self, name: str) -> NoReturn:
-        hint = "; a mean would count the padding, so divide a sum" if name == "mean" else ""
+        hint = f"; {INSTEAD[name]}" if name in INSTEAD else ""
         raise AttributeError(
-            f"a tile has no {name!r}, only shape, dtype, T, astype, reshape, sum, max and min{hint}"
+            f"a tile has no {name!r}, only shape, ndim, size, dtype, space, address, T, astype, "
+            f"reshape, sum, max and min{hint}"
         )
 
     def __setitem__(self, key: object, value: object) -> NoReturn:

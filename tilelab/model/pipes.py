@@ -30,7 +30,6 @@ class Bar(NamedTuple):
     stop: float
     op: Op
     slot: Slot | None  # that it fills
-    stalled: float  # how long it stood ready, waiting only for that slot to be free
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,19 +53,29 @@ class Timeline(ShownAsTable):
         return dict(busy)
 
     def hold_up(self) -> str:
-        """A sentence on how the time goes."""
+        """How the time goes, and what the pipes wait for."""
         shares = ", ".join(f"{pipe} {units.percent(share)}" for pipe, share in self.busy.items())
-        refills: dict[str, set[int]] = defaultdict(set)
-        stalled = set()
+        if single := self._single_buffered():
+            why = (
+                f"In {' and '.join(map(self.machine.title_of, single))}, a tile is put on bytes "
+                "that the step before used, so it waits until they have been read."
+            )
+        else:
+            loads = sum(bar.op.name == "load" for bar in self.bars)
+            why = f"The program makes {units.plural(loads, 'load')}, and each has a latency."
+        return f"The pipes are busy for: {shares}. {why}"
+
+    def _single_buffered(self) -> list[str]:
+        """The spaces in which the kernel's addresses put an operand on top of its predecessor."""
+        before: dict[tuple[int, str], Slot] = {}
+        spaces = []
         for bar in self.bars:
-            if bar.slot:
-                refills[bar.slot.space].add(bar.slot.start)
-                stalled.update([bar.slot.space] if bar.stalled else [])
-        waits = [
-            f"{units.plural(len(refills[x]), 'buffer')} in {x}" for x in refills if x in stalled
-        ]
-        waiting = f" They wait to refill the {', '.join(waits)}." if waits else ""
-        return f"The pipes are busy for: {shares}.{waiting}"
+            if bar.slot and bar.op.place and bar.op.place.address is not None:
+                stream = bar.op.array, bar.slot.space
+                if bar.pipe != MATRIX and stream in before and bar.slot.meets(before[stream]):
+                    spaces.append(bar.slot.space)
+                before[stream] = bar.slot
+        return list(dict.fromkeys(spaces))
 
     def table(self) -> Table:
         ops = Counter(bar.pipe for bar in self.bars)
@@ -141,13 +150,12 @@ def _scheduled(launch: Launch, group: Group, layout: Layout, machine: Machine) -
     present: dict[str, list[Slot]] = defaultdict(list)
     for at, op in enumerate(group.ops):
         pipe, seconds, latency = costs.get(at, ("", 0.0, 0.0))
-        could = max(
+        start = max(
             [pipe_free[pipe] if pipe else 0.0, stored[op.array], *(ready[x] for x in op.operands)]
         )
-        start = could
         if slot := layout.slots.get(at):
             old = present[slot.space]
-            start = max([could, *(done_with[x.first] for x in old if slot.meets(x))])
+            start = max([start, *(done_with[x.first] for x in old if slot.meets(x))])
             old[:] = [*(x for x in old if x.start < slot.start or x.stop > slot.stop), slot]
         stop = pipe_free[pipe] = start + seconds
         ready.append(stop + latency)
@@ -157,5 +165,5 @@ def _scheduled(launch: Launch, group: Group, layout: Layout, machine: Machine) -
         if op.name in WRITES:
             stored[op.array] = ready[at]
         if pipe:
-            bars.append(Bar(pipe, start, stop, op, slot, start - could))
+            bars.append(Bar(pipe, start, stop, op, slot))
     return Timeline(machine, bars, layout)

@@ -44,11 +44,11 @@ class Settings:
 current = Settings(Cube(), ())
 
 
-def integers(values: Any, what: str) -> Shape:
+def integers(values: Any, what: str, form: str = "a list of whole numbers") -> Shape:
     try:
         return tuple(map(operator.index, values))
     except TypeError:
-        raise Refused(f"{what} must be a list of whole numbers, got {describe(values)}") from None
+        raise Refused(f"{what} must be {form}, got {describe(values)}") from None
 
 
 def set_cube_tile_shapes(m: Any, k: Any, n: Any, enable_split_k: bool = False) -> None:
@@ -70,7 +70,7 @@ def get_cube_tile_shapes() -> tuple[list[int], list[int], list[int], bool]:
 
 def set_vec_tile_shapes(*dims: int) -> None:
     """For later vector operations: one side for each axis."""
-    current.vector = integers(dims, "the sides, given as separate arguments,")
+    current.vector = integers(dims, "the sides", "whole numbers, each its own argument")
 
 
 def get_vec_tile_shapes() -> list[int]:

@@ -26,6 +26,7 @@ VALUES = (
     arithmetic.wrong_fill,
     *ADDRESSING,
     addressing.index_as_offset,
+    addressing.step_as_offset,
     arithmetic.accumulator_twice,
     arithmetic.on_each_partial_sum,
     arithmetic.wrong_start,

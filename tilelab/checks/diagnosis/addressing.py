@@ -2,6 +2,7 @@
 
 import itertools
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 
 from tilelab import units
@@ -11,6 +12,7 @@ from tilelab.checks.diagnosis.evidence import Evidence
 from tilelab.checks.patches import Access, Patch
 from tilelab.checks.verdict import Finding
 from tilelab.language.memory import OutsideArray
+from tilelab.trace.ops import Line
 
 
 def _two_dimensional(run: Attempt) -> list[Access]:
@@ -18,6 +20,11 @@ def _two_dimensional(run: Attempt) -> list[Access]:
     accesses = [access for access, tile in run.seen.accesses.items() if len(tile) > 1]
     latest = run.seen.latest[0] if run.seen.latest else None
     return sorted(accesses, key=lambda access: access != latest)
+
+
+def _also(lines: Iterable[Line], named: Line) -> str:
+    others = sorted({line.number for line in lines} - {named.number})
+    return f" The same goes for line {', '.join(map(str, others))}." if others else ""
 
 
 def offset_as_index(evidence: Evidence) -> Finding | None:
@@ -36,8 +43,7 @@ def offset_as_index(evidence: Evidence) -> Finding | None:
     if first is None or not evidence.cured_by(patch):
         return None
     access, given, side = first
-    others = sorted({place.line.number for place, _ in patch.divided} - {access.line.number})
-    also = f" The same goes for line {', '.join(map(str, others))}." if others else ""
+    also = _also([place.line for place, _ in patch.divided], access.line)
     return Finding(
         "offset-as-index",
         f"tl.{access.call} is given an element offset into {access.array} where it takes a tile "
@@ -64,6 +70,20 @@ def index_as_offset(evidence: Evidence) -> Finding | None:
                 f"tl.{access.call} is given a tile index into {access.array} where it takes an "
                 "element offset. Multiply the index by the tile's side.",
                 access.line,
+            )
+    return None
+
+
+def step_as_offset(evidence: Evidence) -> Finding | None:
+    """The same slip in tl.extract. Tried on each line, and on all of them."""
+    extracts = sorted(evidence.run.seen.extracts)
+    for lines in dict.fromkeys([*((line,) for line in extracts), tuple(extracts)]):
+        if lines and evidence.cured_by(Patch(windows=frozenset(lines))):
+            return Finding(
+                "index-as-offset",
+                "tl.extract is given the window's number where it takes an element offset. "
+                f"Multiply the number by the window's side.{_also(lines, lines[0])}",
+                lines[0],
             )
     return None
 
