@@ -1,6 +1,7 @@
 """Budgets on bytes, on-chip space and time, and where a kernel that breaks one spends too much."""
 
 from collections import Counter
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,10 @@ from tilelab.model.pipes import timeline
 from tilelab.trace.ops import COPIES, READS, WRITES
 
 
+def _allowed(budget: Any, run: Attempt) -> Any:
+    return by_name(budget, run.trial.case) if callable(budget) else budget
+
+
 def spending(run: Attempt) -> list[tuple[str, int, int]]:
     """(what, spent, allowed) for each budget that the check declares."""
     task, trace = run.task, run.trace
@@ -22,7 +27,7 @@ def spending(run: Attempt) -> list[tuple[str, int, int]]:
         ("bytes on chip", trace.footprint, task.max_footprint),
     ]
     return [
-        (what, spent, by_name(budget, run.trial.case) if callable(budget) else budget)
+        (what, spent, _allowed(budget, run))
         for what, spent, budget in budgets
         if budget is not None
     ]
@@ -53,9 +58,9 @@ def unplaced(run: Attempt) -> Finding | None:
 
 
 def too_slow(run: Attempt) -> Finding | None:
-    if (budget := run.task.max_seconds) is None:
+    if run.task.max_seconds is None:
         return None
-    allowed = by_name(budget, run.trial.case) if callable(budget) else budget
+    allowed = _allowed(run.task.max_seconds, run)
     if (slowest := timeline(run.trace)).seconds <= allowed:
         return None
     return Finding(

@@ -17,8 +17,8 @@ def needed(
     """The statements that bind `names`, or any name that those read, and so on.
 
     With `changes`, also those that might change such a value in place, as `cases.append(...)`
-    does: any that uses it, directly or through a function,
-    unless it is `supplied` and only shows it.
+    does: any that uses it, directly or through a function, unless it is `supplied` and only shows
+    it.
     """
     binders, readers = defaultdict(list), defaultdict(list)
     for one in statements:

@@ -12,8 +12,8 @@ from tilelab.kernels.cube import cube_matmul
 from tilelab.kernels.matmul import matmul_tile
 from tilelab.language.arguments import sizes
 from tilelab.language.arrays import placeholder
-from tilelab.model.estimate import estimate
-from tilelab.model.pipes import MATRIX, timeline
+from tilelab.model.estimate import Estimate, estimate
+from tilelab.model.pipes import MATRIX, Timeline, timeline
 from tilelab.plots.addresses import AddressPanel, Buffer
 from tilelab.plots.memory_levels import LinksPanel
 from tilelab.plots.pipelines import TimelinePanel
@@ -55,14 +55,15 @@ class BufferExplorer(LivePicture):
         self._map.update(self._buffers(**values))
         try:
             self.trace, self.broken = self._counted(**values), None
-            sentence = self._sentence(self.trace)
+            slowest = timeline(self.trace)
+            sentence = self._sentence(estimate(self.trace), slowest)
         except TileError as error:
-            self.trace = None
+            self.trace = slowest = None
             self.broken = error.rule if isinstance(error, PlacementError) else "machine"
             sentence = f"This breaks a rule ({self.broken}): {str(error).splitlines()[0]}."
         moved = self.trace.links if self.trace else {}
         self._bytes.update({link: moved.get(link, 0) for link in self._links})
-        self._pipes.update(timeline(self.trace) if self.trace else None)
+        self._pipes.update(slowest)
         self.show(sentence)
 
     def _counted(
@@ -101,9 +102,9 @@ class BufferExplorer(LivePicture):
                 ends[space] += nbytes
         return found
 
-    def _sentence(self, trace: Trace) -> str:
-        model, slowest = estimate(trace), timeline(trace)
-        busiest = max(slowest.busy, key=slowest.busy.__getitem__)
+    def _sentence(self, model: Estimate, slowest: Timeline) -> str:
+        busy = slowest.busy
+        busiest = max(busy, key=busy.__getitem__)
         return (
             f"No rule is broken. Modelled for {self.machine.name} ({self.machine.accuracy}): "
             f"a program takes {units.duration(slowest.seconds)}, with {busiest} the busiest pipe. "

@@ -92,9 +92,11 @@ class _Table:
             raise TileError(f"{self.prefix}{key} should be a positive number, got {value}")
         return float(value)
 
-    def whole(self, key: str, default: int) -> int:
-        self.get(key, int, "a whole number", default)
-        return int(self.positive(key)) if key in self.values else default
+    def whole(self, key: str, default: int | None = None) -> int:
+        value: int = self.get(key, int, "a whole number", default)
+        if key in self.values:
+            self.positive(key)
+        return value
 
 
 def _machine(stem: str, file: _Table) -> Machine:
@@ -104,14 +106,13 @@ def _machine(stem: str, file: _Table) -> Machine:
         *("format", "name", "description", "accuracy", "cores", "launch_us", "vector_tflops"),
         *("matrix_tflops", "dram", "l2", "spaces", "moves", "dot_ns", "sources"),
     )
-    file.get("cores", int, "a whole number")
     matrix = file.table("matrix_tflops").allow(*dtypes.NAMES)
     dram, l2 = file.table("dram").allow("gb_per_s"), file.table("l2").allow("gb_per_s", "mib")
     spaces, sources = file.table("spaces"), file.table("sources", {})
     machine = Machine(
         name=file.text("name", stem),
         description=file.text("description", "a machine of your own"),
-        cores=int(file.positive("cores")),
+        cores=file.whole("cores"),
         matrix_peaks={dtype: 1e12 * matrix.positive(dtype) for dtype in matrix.values},
         vector_peak=1e12 * file.positive("vector_tflops"),
         dram_bandwidth=1e9 * dram.positive("gb_per_s"),

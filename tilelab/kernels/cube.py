@@ -33,6 +33,11 @@ def granule(itemsize: int) -> int:
     return max(16, 32 // itemsize)
 
 
+def padded(side: int, itemsize: int) -> int:
+    step = granule(itemsize)
+    return int(cdiv(side, step) * step)
+
+
 def unravel(flat: Any, shape: Shape) -> list[Any]:
     index: list[Any] = []
     for side in reversed(shape):
@@ -57,8 +62,8 @@ class Operand:
     def _shape(self, along_k: int, *, k_last: bool) -> tuple[Shape, Shape]:
         """A valid region and its buffer."""
         face = (self.size, along_k) if k_last else (along_k, self.size)
-        step, ones = granule(self.array.itemsize), (1,) * len(self.batch)
-        return (*ones, *face), (*ones, *(cdiv(side, step) * step for side in face))
+        ones = (1,) * len(self.batch)
+        return (*ones, *face), (*ones, *(padded(side, self.array.itemsize) for side in face))
 
     def _address(self, base: int, depth: int, turn: int) -> int | None:
         return (
@@ -68,8 +73,8 @@ class Operand:
         )
 
     def nbytes(self, depth: int) -> int:
-        step = granule(self.array.itemsize)
-        return int(cdiv(self.side, step) * cdiv(depth, step) * step * step * self.array.itemsize)
+        itemsize: int = self.array.itemsize
+        return padded(self.side, itemsize) * padded(depth, itemsize) * itemsize
 
     def fetch(self, first: Any, k: int, extent: int, base: int) -> None:
         """Load the panel that has step `k` of this program's `extent`, which starts at `first`."""

@@ -167,13 +167,10 @@ def dot(a: Any, b: Any, acc: Any = None, *, space: Any = None, address: Any = No
     if acc is not None:
         valid = padding.combine([(valid, shape), (acc._valid, shape)], shape)[1]
         dtype = acc.dtype
-    place = None
-    if program.has_buffers or space is not None or address is not None:
+    place, placed = None, program.has_buffers and any(program.ops[at].place for at in sources)
+    if placed or space is not None or address is not None:
         operands = [program.ops[at] for at in sources]
-        if space is not None or address is not None or any(one.place for one in operands):
-            place = placement.of_product(
-                program.machine, operands, shape, space, address_of(address)
-            )
+        place = placement.of_product(program.machine, operands, shape, space, address_of(address))
     op = program.record("dot", shape, dtype, sources, 2 * math.prod(shape) * k, useful, place=place)
     if not program.has_data:
         return Tile(program, op, valid, None)

@@ -41,10 +41,8 @@ def move(tile: Any, space: Any, address: Any = None) -> Tile:
     L0A 512
     """
     tile = owned(tile, current("tl.move"), "what tl.move moves")
-    source = tile._program.ops[tile._op].place
-    return _copy(
-        "move", tile, (0,) * tile.ndim, tile.shape, space, address, source and source.shape
-    )
+    buffer = tile._place.shape if tile._place else None
+    return _copy("move", tile, (0,) * tile.ndim, tile.shape, space, address, buffer)
 
 
 def extract(

@@ -16,7 +16,7 @@ from tilelab.language.arrays import Opaque
 from tilelab.language.operators import Operators
 from tilelab.language.padding import Valid
 from tilelab.language.program import Program, current, running
-from tilelab.trace.ops import Shape
+from tilelab.trace.ops import Place, Shape
 
 INSTEAD = {
     "mean": "a mean would count the padding, so divide a sum",
@@ -48,16 +48,18 @@ class Tile(Operators):
         return math.prod(self.shape)
 
     @property
+    def _place(self) -> Place | None:
+        return self._program.ops[self._op].place
+
+    @property
     def space(self) -> str | None:
         """The on-chip memory that it has been placed in, if any."""
-        place = self._program.ops[self._op].place
-        return place.space if place else None
+        return self._place.space if self._place else None
 
     @property
     def address(self) -> int | None:
         """Its address there, if the kernel chose one."""
-        place = self._program.ops[self._op].place
-        return place.address if place else None
+        return self._place.address if self._place else None
 
     def __len__(self) -> int:
         return self.shape[0]

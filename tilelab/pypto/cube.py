@@ -7,7 +7,7 @@ from typing import Any
 from tilelab import dtypes
 from tilelab.executors.recording import chosen_machine
 from tilelab.hardware import Machine
-from tilelab.kernels.cube import Plan, granule, launch_cube
+from tilelab.kernels.cube import Plan, granule, launch_cube, padded
 from tilelab.kernels.host import output
 from tilelab.kernels.matmul import matmul_operands
 from tilelab.kernels.vector import launch_reduction
@@ -92,7 +92,7 @@ def _check_values(cube: Cube, itemsize: int, dtype: Any, a_trans: bool) -> None:
 
 def _needs(m: int, n: int, k: int, itemsize: int) -> dict[str, int]:
     """The bytes of one L0 tile of A, B and C, by space."""
-    m, n, k = (cdiv(side, granule(itemsize)) * granule(itemsize) for side in (m, n, k))
+    m, n, k = (padded(side, itemsize) for side in (m, n, k))
     return {"Left": m * k * itemsize, "Right": k * n * itemsize, "Acc": m * n * 4}
 
 

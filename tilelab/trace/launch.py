@@ -1,7 +1,6 @@
 """The record of one launch: groups of programs, each with the one list of ops that they all ran."""
 
 import math
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -112,15 +111,6 @@ class Launch:
         return (
             [Layout(group.dataflow, self.machine) for group in self.groups] if self.machine else []
         )
-
-    @property
-    def links(self) -> Counter[tuple[str, str]]:
-        """The bytes of placed tiles that passed along each link."""
-        links: Counter[tuple[str, str]] = Counter()
-        for group in self.groups:
-            for _, link, nbytes in group.transfers():
-                links[link] += nbytes
-        return links
 
     def moved(self, names: Collection[str]) -> list[int]:
         """For each array, the bytes that the ops called `names` moved."""

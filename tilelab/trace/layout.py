@@ -36,7 +36,7 @@ class Layout:
     """`slots` has each placed tile, by its op. `fault` is the first rule that is broken, if any."""
 
     def __init__(self, flow: Dataflow, machine: Machine) -> None:
-        self.flow, self.ops, self.machine = flow, flow.ops, machine
+        self.ops, self.machine = flow.ops, machine
         self.slots: dict[int, Slot] = {}
         self.fault: PlacementError | None = None
         tiles = {at: op.place for at, op in enumerate(self.ops) if op.place and flow.home[at] == at}

@@ -93,8 +93,9 @@ class Trace(ShownAsTable):
     def links(self) -> dict[tuple[str, str], int]:
         """The bytes of placed tiles that passed from one space to another. Arrays are in "GM"."""
         links: Counter[tuple[str, str]] = Counter()
-        for launch in self.launches:
-            links.update(launch.links)
+        for group in (group for launch in self.launches for group in launch.groups):
+            for _, link, nbytes in group.transfers():
+                links[link] += nbytes
         return dict(links)
 
     @property
@@ -122,8 +123,9 @@ class Trace(ShownAsTable):
             ("useful FLOPs", f"{self.useful_flops:,}", "padding left out"),
             ("footprint", f"{self.footprint:,}", "bytes of tiles that one program holds at once"),
         ]
+        peaks = self.peaks
         for space in self.machine.spaces if self.machine else ():
-            used = self.peaks[space.name]
+            used = peaks[space.name]
             rows.append((f"in {space.name}", f"{used:,}", space.verdict(used)))
         rows += [(f"{a} → {b}", f"{nbytes:,}", "bytes") for (a, b), nbytes in self.links.items()]
         if self.programs <= HAZARDS_SHOWN_UP_TO:
