@@ -1,0 +1,40 @@
+"""A function in PyPTO's style, on real torch tensors. tilelab does not depend on torch."""
+
+import pytest
+
+import tilelab as tl
+from tilelab import pypto
+
+torch = pytest.importorskip("torch")
+
+
+@pypto.frontend.jit(runtime_options={"run_mode": pypto.RunMode.NPU})
+def layer(x: pypto.Tensor((40, 64)), w: pypto.Tensor(), out: pypto.Tensor([], pypto.DT_FP32)):
+    pypto.set_cube_tile_shapes([32, 32], [16, 32], [32, 32])
+    pypto.set_vec_tile_shapes(16, 32)
+    out[:] = pypto.add(pypto.matmul(x, w, pypto.DT_FP32), 1.0)
+    return pypto.relu(out)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
+def test_outputs_are_written_in_place_and_results_come_back_as_torch(dtype):
+    torch.manual_seed(0)
+    x, w = torch.randint(-3, 4, (40, 64)).to(dtype), torch.randint(-3, 4, (48, 64)).to(dtype).T
+    out, expected = torch.zeros(40, 48), x.float() @ w.float() + 1
+    assert torch.equal(layer(x, w, out), expected.relu())
+    assert torch.equal(out, expected)
+
+
+def test_from_torch_shares_memory():
+    values = torch.zeros(2, 8)
+    pypto.from_torch(values)[1:, 4:] = torch.ones(1, 4)
+    assert values.tolist() == [[0] * 8, [0] * 4 + [1] * 4]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [(dict(dtype=torch.bfloat16), "BFloat16"), (dict(requires_grad=True), "detach")],
+)
+def test_what_numpy_cannot_share_is_refused_with_the_reason(options, words):
+    with pytest.raises(tl.TileError, match=f"x of layer must be an array.*{words}"):
+        layer(torch.zeros(40, 64, **options), torch.zeros(64, 48), torch.zeros(40, 48))
