@@ -253,8 +253,8 @@ if result.passed:
 # | Does | GM → Mat | Mat → Left, Right | `dot` | Acc → GM |
 #
 # Your kernel only queues work for them. An op starts when its pipe is free, its operands have
-# arrived, and **nothing still reads the bytes that it will write**. A load's tile arrives about
-# 100 ns after MTE2 has sent for it.
+# arrived, and **nothing still reads the bytes that it will write**. In the model, a load's tile
+# arrives about 100 ns after MTE2 has sent for it.
 #
 # **Predict.** Go by instinct here, since you have not been given the rates. In `fixed_addresses`
 # with 32 × 32 × 32 tiles, for what percentage of the time is the busiest pipe working?

@@ -32,7 +32,7 @@ class AddressPanel(Panel):
     def __init__(self, ax: Axes, spaces: Sequence[Space]) -> None:
         super().__init__(ax)
         self.spaces = spaces
-        self.title("Address map")
+        self.title("Address map (counted)")
         self.plain_axes()
         ax.set(xlim=(0, BEYOND), ylim=(len(spaces), 0), yticks=[])
         ax.set_xticks([0, 0.5, 1], ["address 0", "half", "capacity"])
