@@ -8,33 +8,30 @@ from tilelab.executors.kernel import kernel
 from tilelab.executors.recording import record
 from tilelab.hardware import Machine, load_machine
 from tilelab.kernels.elementwise import add, elementwise, multiply, relu, scale, subtract
-from tilelab.language.arithmetic import dot, where
+from tilelab.language.arithmetic import where
 from tilelab.language.arrays import placeholder
 from tilelab.language.buffers import empty, extract, move
+from tilelab.language.constants import arange, full, zeros
 from tilelab.language.functions import (
     abs,
-    arange,
-    cdiv,
     ceil,
     cos,
     exp,
     exp2,
     floor,
-    full,
     log,
     log2,
     maximum,
     minimum,
-    num_programs,
-    program_id,
     rsqrt,
     sigmoid,
     sin,
     sqrt,
     tanh,
-    zeros,
 )
+from tilelab.language.grid import cdiv, num_programs, program_id
 from tilelab.language.memory import assemble, atomic_add, load, scalar, store, view
+from tilelab.language.product import dot
 
 if TYPE_CHECKING:
     from tilelab import schedulers

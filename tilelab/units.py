@@ -72,3 +72,12 @@ def plural(count: int, noun: str) -> str:
     ('1 wave', '2,048 programs')
     """
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def program(ids: Sequence[int]) -> str:
+    """A program's place in its grid.
+
+    >>> program((3,)), program((0, 2))
+    ('3', '(0, 2)')
+    """
+    return str(ids[0] if len(ids) == 1 else tuple(ids))

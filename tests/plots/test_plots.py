@@ -49,7 +49,7 @@ def test_the_pixels_mark_edges_the_chosen_program_and_what_was_missed(ax):
     image = np.asarray(ax.figure.canvas.buffer_rgba())[::-1, :, :3] / 255
 
     def colour(array, row, column):
-        x, y = ax.transData.transform(panel.places[array].at(row, column))
+        x, y = ax.transData.transform(panel.areas[array].at(row, column))
         return tuple(image[int(y), int(x)])
 
     assert colour(2, 8, 4) == to_rgb(style.TILE)

@@ -33,7 +33,7 @@ class Attempt:
 
     @property
     def ops(self) -> list[Op]:
-        return [op for launch in self.trace.launches for group in launch.groups for op in group.ops]
+        return [op for group in self.trace.groups for op in group.ops]
 
     @cached_property
     def wrong(self) -> dict[str, Array]:

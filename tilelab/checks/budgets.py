@@ -21,8 +21,7 @@ def _allowed(budget: Any, run: Attempt) -> Any:
 
 
 def _busiest(run: Attempt) -> int:
-    groups = (group for launch in run.trace.launches for group in launch.groups)
-    return max((sum(op.flops for op in group.ops) for group in groups), default=0)
+    return max((sum(op.flops for op in group.ops) for group in run.trace.groups), default=0)
 
 
 def _unshared(run: Attempt) -> Finding:
@@ -123,8 +122,7 @@ def _repeats(run: Attempt, verb: str) -> Finding:
 
 
 def _fullest(run: Attempt) -> Finding:
-    groups = (group for launch in run.trace.launches for group in launch.groups)
-    flow = max(groups, key=lambda group: group.footprint).dataflow
+    flow = max(run.trace.groups, key=lambda group: group.footprint).dataflow
     held = Counter(
         (op.shape, op.dtype, op.line, op.nbytes) for op in flow.held(int(np.argmax(flow.on_chip())))
     )

@@ -6,11 +6,11 @@ from typing import Any
 from tilelab import units
 from tilelab.checks import budgets, honesty
 from tilelab.checks.attempt import Attempt
-from tilelab.checks.diagnosis import diagnose, marks, races
+from tilelab.checks.diagnosis import diagnose, races, wrong_elements
 from tilelab.checks.execution import Runner, Stopped
 from tilelab.checks.sealed import OutsideLanguage
 from tilelab.checks.task import Task
-from tilelab.checks.verdict import FAILED, PASSED, Finding, Marks, Verdict, not_attempted
+from tilelab.checks.verdict import FAILED, PASSED, Finding, Verdict, WrongElements, not_attempted
 
 
 class KernelCheck(Task):
@@ -61,17 +61,17 @@ class KernelCheck(Task):
     def _diagnosed(self, run: Attempt) -> Verdict:
         """The answer has failed already, and nothing here can change that."""
         if message := self._mistake(run):
-            return self._failed(run, Finding("known-mistake", message), marks(run))
+            return self._failed(run, Finding("known-mistake", message), wrong_elements(run))
         run.runner.begin_diagnosis()
         try:
             small, finding = diagnose(run)
-            return self._failed(small, finding, marks(small))
+            return self._failed(small, finding, wrong_elements(small))
         except Stopped:
             if run.error:
                 return self._failed(run, run.error.finding)
             wrong = " and ".join(run.wrong)
             message = f"{wrong} has wrong values. The search for the cause was cut short."
-            return self._failed(run, Finding("unknown", message), marks(run))
+            return self._failed(run, Finding("unknown", message), wrong_elements(run))
 
     def _mistake(self, run: Attempt) -> str | None:
         """The message of the first of `mistakes` that gives just the answer's values."""
@@ -84,7 +84,9 @@ class KernelCheck(Task):
                 return message
         return None
 
-    def _failed(self, run: Attempt, finding: Finding, marked: Marks | None = None) -> Verdict:
+    def _failed(
+        self, run: Attempt, finding: Finding, marked: WrongElements | None = None
+    ) -> Verdict:
         return Verdict(
             self.name,
             FAILED,

@@ -105,7 +105,7 @@ class Patched(Step):
         self.owed: Owed = dict(debts[-2]) if len(debts) > 1 else {}
         self.left = {"at the end": self.owed, "in the next": debts[-1]}.get(patch.instead, {})
 
-    def address(self, array: Handle, index: Any, shape: Shape, call: str) -> Any:
+    def index_for(self, array: Handle, index: Any, shape: Shape, call: str) -> Any:
         access = self.access = Access(call, array.name, user_line())
         if access not in self.seen.accesses:
             self.seen.accesses[access], self.seen.arrays[access] = shape, array.info
@@ -124,7 +124,7 @@ class Patched(Step):
         self.seen.latest = access, index, shape
         return index
 
-    def corner(self, offsets: Shape, shape: Shape) -> Shape:
+    def offsets_for(self, offsets: Shape, shape: Shape) -> Shape:
         self.seen.extracts.add(line := user_line())
         return tuple(map(operator.mul, offsets, shape)) if line in self.patch.windows else offsets
 

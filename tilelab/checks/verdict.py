@@ -20,7 +20,7 @@ class Finding(NamedTuple):
     line: Line | None = None
 
 
-class Marks(NamedTuple):
+class WrongElements(NamedTuple):
     """One output array, element by element."""
 
     name: str
@@ -41,7 +41,7 @@ class Verdict:
     line: Line | None = None
     case: str = ""
     trace: Trace | None = None
-    marks: Marks | None = None
+    marks: WrongElements | None = None  # what its picture marks
 
     @property
     def passed(self) -> bool:

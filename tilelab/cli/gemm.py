@@ -10,7 +10,8 @@ import click
 
 from tilelab import dtypes, units
 from tilelab.errors import TileError
-from tilelab.model.estimate import Estimate, estimate
+from tilelab.model.estimate import estimate
+from tilelab.model.figures import Estimate
 from tilelab.model.kernel_shape import Feasibility, KernelShape, can_implement
 from tilelab.schedulers.choosing import SCHEDULERS
 from tilelab.schedulers.orders import ORDERS

@@ -9,9 +9,9 @@ from tilelab.dtypes import Array
 from tilelab.examples.report import Options, Report
 from tilelab.executors.kernel import kernel
 from tilelab.executors.recording import record
-from tilelab.language.arithmetic import dot
 from tilelab.language.buffers import move
 from tilelab.language.memory import load, store
+from tilelab.language.product import dot
 
 M, K, N = 32, 16, 32
 WARM_UP, REPEATS = 2, 50

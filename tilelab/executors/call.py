@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tilelab import dtypes
+from tilelab import dtypes, units
 from tilelab.dtypes import Array
 from tilelab.errors import TileError, describe
 from tilelab.hardware import Machine
@@ -130,7 +130,7 @@ class Call:
         if frames:
             frames[-1].tb_next = None
         ids = tuple(int(np.ravel(x)[0]) for x in program.ids)  # of the first, if they all failed
-        where = f"In program {ids[0] if len(ids) == 1 else ids} of {self.name}"
+        where = f"In program {units.program(ids)} of {self.name}"
         if not isinstance(error, TileError):
             error.add_note(where)
             return

@@ -17,7 +17,7 @@ import numpy as np
 from tilelab import dtypes
 from tilelab.dtypes import Array, DType
 from tilelab.executors import windows
-from tilelab.language.arithmetic import multiply
+from tilelab.language.product import multiply
 from tilelab.language.program import Deferred, Window, data_of
 from tilelab.trace.ops import Ints, Op, Shape
 from tilelab.trace.regions import same

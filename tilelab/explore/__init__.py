@@ -1,7 +1,7 @@
 """Widgets around the plots. Each function returns one; leave it as a cell's last line to see it."""
 
 from tilelab.explore.attention_sliders import attention
-from tilelab.explore.cube_sliders import buffers
+from tilelab.explore.buffer_sliders import buffers
 from tilelab.explore.loop_sliders import loops
 from tilelab.explore.order_sliders import tile_order
 from tilelab.explore.playback import player

@@ -3,16 +3,17 @@
 from typing import Any
 
 from tilelab import dtypes, units
-from tilelab.errors import TileError, describe
+from tilelab.errors import TileError
 from tilelab.executors.recording import record
 from tilelab.explore.canvas import Canvas
 from tilelab.explore.controls import chip_menus, menu, slider
 from tilelab.explore.picture import LivePicture, warning
 from tilelab.hardware import Machine, MachineLike
 from tilelab.kernels import attention as ready
-from tilelab.language.arguments import at_least_one, sizes, whole_numbers
+from tilelab.language.arguments import at_least_one, sizes
 from tilelab.language.arrays import placeholder
-from tilelab.model.estimate import Estimate, estimate
+from tilelab.model.estimate import estimate
+from tilelab.model.figures import Estimate
 from tilelab.plots.curves import BarsPanel
 from tilelab.plots.roofs import RooflinePanel, point
 
@@ -91,11 +92,7 @@ def attention(
     True
     """
     (n, d), heads = sizes((n, d), "the problem"), at_least_one(heads, "heads")
-    if not whole_numbers(tile, 2):
-        raise TileError(
-            f"this explorer's tile has two sides, (queries, keys), got {describe(tile)}"
-        )
-    tm, tn = sizes(tile, "the tile")
+    tm, tn = ready.attention_tile(tile)
     sliders = {
         "n": slider("length n", n, LENGTHS),
         "tm": slider("queries", tm, SIDES),

@@ -24,12 +24,18 @@ def slider(label: str, value: int, sides: Iterable[int] = SIDES) -> Any:
     )
 
 
-def size_box(label: str, value: int, largest: int = LARGEST) -> Any:
-    if value > largest:
-        raise TileError(f"an explorer takes sides up to {largest:,}, got {label} = {value:,}")
-    return widgets.BoundedIntText(
-        value, min=1, max=largest, description=label, style=LABELS, layout={"width": "125px"}
-    )
+def size_boxes(largest: int = LARGEST, **sides: int) -> dict[str, Any]:
+    """A box to type in for each side of the problem."""
+    looks = {"style": LABELS, "layout": {"width": "125px"}}
+    for name, side in sides.items():
+        if side > largest:
+            raise TileError(
+                f"an explorer takes sides up to {largest:,}, got {name.upper()} = {side:,}"
+            )
+    return {
+        name: widgets.BoundedIntText(side, min=1, max=largest, description=name.upper(), **looks)
+        for name, side in sides.items()
+    }
 
 
 class Menu(widgets.Dropdown):  # type: ignore[misc]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from tilelab import units
 from tilelab.explore.canvas import Canvas
 from tilelab.explore.picture import LivePicture, warning
-from tilelab.model.estimate import Estimate
+from tilelab.model.figures import Estimate
 from tilelab.plots.decomposition import TilesPanel
 from tilelab.plots.memory_levels import OnChipPanel, TrafficPanel
 from tilelab.plots.roofs import Point, RooflinePanel, point

@@ -13,6 +13,7 @@ from tilelab.executors.recording import record
 from tilelab.explore.canvas import Canvas
 from tilelab.explore.controls import menu, range_slider, slider
 from tilelab.explore.picture import LivePicture
+from tilelab.explore.readout import CODE
 from tilelab.language.arguments import sizes
 from tilelab.language.arrays import placeholder
 from tilelab.loops.naive import matmul
@@ -76,8 +77,7 @@ class LoopExplorer(LivePicture):
         }
         self._levels.update(bars, picked=-1)
         loops = textwrap.dedent(nest.script().partition("):\n")[2]).replace("    ", "  ")
-        font = "font:12px/1.35 var(--jp-code-font-family,monospace);white-space:pre-wrap"
-        self._code.value = f'<div style="{font};max-width:420px">{escape(loops)}</div>'
+        self._code.value = f'<div style="{CODE};max-width:420px">{escape(loops)}</div>'
 
 
 def loops(

@@ -4,11 +4,12 @@ from typing import Any
 
 from tilelab import units
 from tilelab.explore.canvas import Canvas
-from tilelab.explore.controls import chip_menus, menu, range_slider, size_box, slider, tile_menu
+from tilelab.explore.controls import chip_menus, menu, range_slider, size_boxes, slider, tile_menu
 from tilelab.explore.picture import LivePicture
 from tilelab.hardware import Machine, MachineLike
 from tilelab.language.arguments import at_least_one, sizes
-from tilelab.model.estimate import Estimate, estimate
+from tilelab.model.estimate import estimate
+from tilelab.model.figures import Estimate
 from tilelab.model.footprints import wave_footprints
 from tilelab.plots.curves import BarsPanel
 from tilelab.plots.ordering import FootprintPanel, OrderPanel
@@ -101,13 +102,13 @@ def tile_order(
     >>> explorer.estimate.dram_bytes < along_n / 2
     True
     """
-    shape, function = sizes((m, n, k), "the problem"), order_of(order)
+    (m, n, k), function = sizes((m, n, k), "the problem"), order_of(order)
     name = next((name for name, one in ORDERS.items() if one is function), "yours")
     sliders = {
         "order": menu("order", list(ORDERS | {name: function}), name),
         "group": slider("group", at_least_one(group, "the group"), GROUPS),
         "wave": range_slider("wave", 0, 0, 1),
     }
-    problem = {x: size_box(x.upper(), side) for x, side in zip("mnk", shape, strict=True)}
+    problem = size_boxes(m=m, n=n, k=k)
     problem |= {"tile": tile_menu(matmul_tile(tile)), **chip_menus(dtype, machine)}
     return OrderExplorer(sliders, problem, function if name == "yours" else None)

@@ -12,7 +12,7 @@ import numpy as np
 
 from tilelab.checks.verdict import crashed
 from tilelab.explore.canvas import Canvas, png
-from tilelab.model.estimate import Estimate
+from tilelab.model.figures import Estimate
 from tilelab.plots import style
 
 

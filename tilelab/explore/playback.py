@@ -143,7 +143,7 @@ class Player(LivePicture):
         ids = self.launch.program(self.events.program[event])
         flow, at = self._locate(event)
         return (
-            f"Event {event:,} of {len(self.events):,}: program {ids[0] if len(ids) == 1 else ids} "
+            f"Event {event:,} of {len(self.events):,}: program {units.program(ids)} "
             f"{self._action(flow.ops[at], event)} ({flow.ops[at].line})."
         )
 

@@ -12,6 +12,7 @@ from tilelab.trace.ops import Line, Op
 
 LISTING_LINES = 11
 MOST_TILES = 6
+CODE = "font:12px/1.35 var(--jp-code-font-family,monospace);white-space:pre-wrap"
 
 
 def listing(line: Line, others: Iterable[Line]) -> str:
@@ -27,8 +28,7 @@ def listing(line: Line, others: Iterable[Line]) -> str:
         pointer = "▶" if number == line.number else " "
         hanging = f"padding-left:9ch;text-indent:-9ch;{mark}"
         rows.append(f'<div style="{hanging}">{pointer}{number:>3} {escape(text)}</div>')
-    font = "font:12px/1.35 var(--jp-code-font-family,monospace);white-space:pre-wrap"
-    return f'<div style="{font}">{"".join(rows)}</div>'
+    return f'<div style="{CODE}">{"".join(rows)}</div>'
 
 
 def gauge(space: Space, used: int) -> str:

@@ -9,14 +9,15 @@ from tilelab.explore.controls import (
     chip_menus,
     menu,
     range_slider,
-    size_box,
+    size_boxes,
     slider,
     tile_menu,
 )
 from tilelab.explore.picture import LivePicture, warning
 from tilelab.hardware import Machine, MachineLike
 from tilelab.language.arguments import at_least_one, sizes
-from tilelab.model.estimate import Estimate, estimate
+from tilelab.model.estimate import estimate
+from tilelab.model.figures import Estimate
 from tilelab.plots import style
 from tilelab.plots.workers import KEYS, OwnersPanel, WorkersPanel, drawable, durations
 from tilelab.schedulers.choosing import scheduler_of
@@ -107,5 +108,5 @@ def schedulers(
         "splits": slider("splits", at_least_one(splits, "splits"), SPLITS),
         "scheduler": menu("fourth", [(getattr(x, "__name__", "yours"), x) for x in others], chosen),
     }
-    problem = {"n": size_box("N", n), "k": size_box("K", k), "tile": tile_menu(tile)}
+    problem = size_boxes(n=n, k=k) | {"tile": tile_menu(tile)}
     return SchedulerExplorer(sliders, problem | chip_menus(dtype, machine))

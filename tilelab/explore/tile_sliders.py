@@ -6,14 +6,15 @@ from typing import Any
 from tilelab import dtypes, units
 from tilelab.errors import TileError, describe, unknown
 from tilelab.executors.kernel import Kernel
-from tilelab.explore.controls import chip_menus, menu, size_box, slider
+from tilelab.explore.controls import chip_menus, menu, size_boxes, slider
 from tilelab.explore.counting import count_within_limits
 from tilelab.explore.dashboard import Dashboard, Scene
 from tilelab.hardware import Machine, MachineLike
 from tilelab.kernels import elementwise as ready
 from tilelab.language.arguments import sizes
 from tilelab.language.arrays import placeholder
-from tilelab.language.functions import cdiv, maximum
+from tilelab.language.functions import maximum
+from tilelab.language.grid import cdiv
 from tilelab.model.estimate import estimate
 from tilelab.plots.tilings import of_gemm, of_launch
 from tilelab.schedulers.problem import Gemm, matmul_tile
@@ -84,7 +85,7 @@ def matmul(
     >>> explorer.estimate.tile
     (64, 96, 32)
     """
-    shape, tile = sizes((m, n, k), "the problem"), matmul_tile(tile)
+    (m, n, k), tile = sizes((m, n, k), "the problem"), matmul_tile(tile)
     launch = None if kernel is None else _launcher(kernel, grid)
 
     def scene(tm: int, tn: int, tk: int, m: int, n: int, k: int, dtype: str, machine: Any) -> Scene:
@@ -103,8 +104,7 @@ def matmul(
         return _counted(run, (m, n, k), (tm, tn, tk), machine)
 
     sliders = {f"t{x}": slider(f"tile {x}", side) for x, side in zip("mnk", tile, strict=True)}
-    boxes = {x: size_box(x.upper(), side) for x, side in zip("mnk", shape, strict=True)}
-    return Dashboard(sliders, boxes | chip_menus(dtype, machine), scene)
+    return Dashboard(sliders, size_boxes(m=m, n=n, k=k) | chip_menus(dtype, machine), scene)
 
 
 def elementwise(
@@ -126,7 +126,7 @@ def elementwise(
     >>> elementwise(m=10, n=10, tile=(4, 4), machine="toy").estimate.programs
     9
     """
-    shape, tile = sizes((m, n), "the problem"), sizes(tile, "the tile")
+    (m, n), tile = sizes((m, n), "the problem"), sizes(tile, "the tile")
     if len(tile) != 2:
         raise TileError(f"this explorer's tile has two sides, (m, n), got {tile}")
     if operation not in OPERATIONS:
@@ -145,8 +145,7 @@ def elementwise(
         return _counted(run, (m, n), (tm, tn), machine)
 
     sliders = {f"t{x}": slider(f"tile {x}", side) for x, side in zip("mn", tile, strict=True)}
-    problem = {x: size_box(x.upper(), side) for x, side in zip("mn", shape, strict=True)}
-    problem |= chip_menus(dtype, machine)
+    problem = size_boxes(m=m, n=n) | chip_menus(dtype, machine)
     if launch is None:
         problem["operation"] = menu("operation", list(OPERATIONS), operation)
     return Dashboard(sliders, problem, scene)

@@ -6,11 +6,12 @@ from matplotlib.ticker import MaxNLocator
 
 from tilelab import units
 from tilelab.explore.canvas import Canvas
-from tilelab.explore.controls import SPLITS, chip_menus, range_slider, size_box, slider, tile_menu
+from tilelab.explore.controls import SPLITS, chip_menus, range_slider, size_boxes, slider, tile_menu
 from tilelab.explore.picture import LivePicture, warning
 from tilelab.hardware import Machine, MachineLike
 from tilelab.language.arguments import at_least_one, sizes
-from tilelab.model.estimate import Estimate, estimate
+from tilelab.model.estimate import estimate
+from tilelab.model.figures import Estimate
 from tilelab.plots import style
 from tilelab.plots.curves import CurvesPanel
 from tilelab.schedulers.problem import Gemm, matmul_tile
@@ -116,5 +117,5 @@ def waves(
         "m": range_slider("M", m, 1, max(4 * m, 2 * tile[0])),
         "splits": slider("splits", at_least_one(splits, "splits"), SPLITS),
     }
-    problem = {"n": size_box("N", n), "k": size_box("K", k), "tile": tile_menu(tile)}
+    problem = size_boxes(n=n, k=k) | {"tile": tile_menu(tile)}
     return WaveExplorer(sliders, problem | chip_menus(dtype, machine))

@@ -11,11 +11,14 @@ import numpy as np
 from tilelab import dtypes
 from tilelab.errors import TileError, describe
 from tilelab.executors.kernel import kernel
-from tilelab.kernels.host import fast_by_default, operand, output
+from tilelab.kernels.launching import fast_by_default, operand, output
 from tilelab.language.arguments import sizes, switch, whole_numbers
-from tilelab.language.arithmetic import dot, where
-from tilelab.language.functions import arange, cdiv, exp, full, maximum, program_id, zeros
+from tilelab.language.arithmetic import where
+from tilelab.language.constants import arange, full, zeros
+from tilelab.language.functions import exp, maximum
+from tilelab.language.grid import cdiv, program_id
 from tilelab.language.memory import load, store
+from tilelab.language.product import dot
 
 
 def _load(x: Any, head: tuple[Any, ...], index: Any, shape: Any, fill: float = 0) -> Any:
@@ -108,6 +111,14 @@ def _check(q: Any, k: Any, v: Any, causal: bool) -> None:
         )
 
 
+def attention_tile(tile: Any) -> tuple[int, ...]:
+    if not whole_numbers(tile, 2):
+        raise TileError(
+            f"attention's tile is two whole numbers, (queries, keys), got {describe(tile)}"
+        )
+    return sizes(tile, "the tile")
+
+
 def attention(
     q: Any, k: Any, v: Any, tile: Any = (64, 64), *, causal: bool = False, fused: bool = True
 ) -> Any:
@@ -120,11 +131,7 @@ def attention(
     """
     q, k, v = operand(q, "q", 0), operand(k, "k", 0), operand(v, "v", 0)
     _check(q, k, v, causal := switch(causal, "causal"))
-    if not whole_numbers(tile, 2):
-        raise TileError(
-            f"attention's tile is two whole numbers, (queries, keys), got {describe(tile)}"
-        )
-    (tm, tn), (*heads, m, _), n = sizes(tile, "the tile"), q.shape, k.shape[-2]
+    (tm, tn), (*heads, m, _), n = attention_tile(tile), q.shape, k.shape[-2]
     out, rows = output((*heads, m, v.shape[-1]), q.dtype), (math.prod(heads), cdiv(m, tm))
     with fast_by_default():
         if switch(fused, "fused"):

@@ -8,13 +8,13 @@ import numpy as np
 from tilelab import dtypes, units
 from tilelab.errors import PlacementError, TileError
 from tilelab.executors.kernel import kernel
-from tilelab.kernels.host import fast_by_default, output
+from tilelab.kernels.launching import fast_by_default, output
 from tilelab.kernels.matmul import matmul_operands
 from tilelab.language.arguments import sizes
-from tilelab.language.arithmetic import dot
 from tilelab.language.buffers import extract
-from tilelab.language.functions import cdiv, program_id
+from tilelab.language.grid import cdiv, program_id, unravel
 from tilelab.language.memory import assemble, view
+from tilelab.language.product import dot
 from tilelab.schedulers.problem import matmul_tile
 from tilelab.trace.ops import Shape
 
@@ -37,14 +37,6 @@ def granule(itemsize: int) -> int:
 def padded(side: int, itemsize: int) -> int:
     step = granule(itemsize)
     return int(cdiv(side, step) * step)
-
-
-def unravel(flat: Any, shape: Shape) -> list[Any]:
-    index: list[Any] = []
-    for side in reversed(shape):
-        index.insert(0, flat % side if side > 1 else 0)
-        flat = flat // side
-    return index
 
 
 class Operand:

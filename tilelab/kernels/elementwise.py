@@ -14,10 +14,12 @@ from tilelab.executors.call import Call
 from tilelab.executors.count import survey
 from tilelab.executors.kernel import kernel
 from tilelab.executors.recording import chosen_machine
-from tilelab.kernels.host import fast_by_default, operand, output
+from tilelab.kernels.launching import fast_by_default, operand, output
 from tilelab.language.arguments import sizes
 from tilelab.language.arithmetic import broadcast
-from tilelab.language.functions import cdiv, maximum, program_id, zeros
+from tilelab.language.constants import zeros
+from tilelab.language.functions import maximum
+from tilelab.language.grid import cdiv, program_id
 from tilelab.language.memory import load, store
 from tilelab.language.tile import Tile
 from tilelab.language.varying import as_scalar

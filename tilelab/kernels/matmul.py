@@ -10,7 +10,7 @@ from tilelab.dtypes import DType
 from tilelab.errors import TileError
 from tilelab.executors.call import disposable
 from tilelab.executors.recording import chosen_machine
-from tilelab.kernels.host import fast_by_default, last_launch, operand, output
+from tilelab.kernels.launching import fast_by_default, last_launch, operand, output
 from tilelab.kernels.matmul_kernels import Recipe, matmul_fix_up, matmul_pieces, matmul_tiles
 from tilelab.kernels.work_lists import work_lists
 from tilelab.language.arguments import seed_of, switch
@@ -111,23 +111,23 @@ def matmul(
     seed, deterministic = seed_of(seed, "seed"), switch(deterministic, "deterministic")
 
     gemm = Gemm(m, n, k, a.dtype, math.prod(batch), acc, out)
-    plan = on_cores(gemm, tile, chosen_machine("toy").cores, scheduler, workers, splits, order)
-    if plan.steps > MOST_OPS // 8:
+    schedule = on_cores(gemm, tile, chosen_machine("toy").cores, scheduler, workers, splits, order)
+    if schedule.steps > MOST_OPS // 8:
         limit = f"matmul's K loop may take {MOST_OPS // 8:,} steps"
-        raise TileError(f"{limit}, and {plan.steps:,} is more; {FEWER_STEPS}")
-    how = Recipe(plan.tile, plan.steps, a_trans, b_trans, acc, alpha, beta, wide)
-    workers = 0 if workers is None and is_open_ended(scheduler, splits) else plan.workers
+        raise TileError(f"{limit}, and {schedule.steps:,} is more; {FEWER_STEPS}")
+    how = Recipe(schedule.tile, schedule.steps, a_trans, b_trans, acc, alpha, beta, wide)
+    workers = 0 if workers is None and is_open_ended(scheduler, splits) else schedule.workers
 
     result = output(shape, out, column_major=layout(out_layout) == "column")
-    workspace = output((plan.partials, *plan.tile[:2]), acc) if plan.partials else None
+    workspace = output((schedule.partials, *schedule.tile[:2]), acc) if schedule.partials else None
     with fast_by_default(), disposable(result, workspace):
-        if plan.in_grid_order:
-            matmul_tiles[*batch, plan.cut.rows, plan.cut.columns](a, b, result, c_in, how)
+        if schedule.in_grid_order:
+            matmul_tiles[*batch, schedule.cut.rows, schedule.cut.columns](a, b, result, c_in, how)
             last_launch().workers = workers
             return result
-        pieces, split = work_lists(plan, None if deterministic else np.random.default_rng(seed))
+        pieces, split = work_lists(schedule, None if deterministic else np.random.default_rng(seed))
         matmul_pieces[len(pieces)](a, b, result, c_in, workspace, pieces, how)
-        last_launch().workers, last_launch().units = workers, plan.pieces.unit
+        last_launch().workers, last_launch().units = workers, schedule.pieces.unit
         if len(split):
             matmul_fix_up[len(split)](workspace, result, c_in, split, how)
             last_launch().is_fix_up = True

@@ -4,9 +4,10 @@ from typing import Any, NamedTuple
 
 from tilelab.dtypes import DType
 from tilelab.executors.kernel import kernel
-from tilelab.language.arithmetic import dot
-from tilelab.language.functions import cdiv, program_id, zeros
+from tilelab.language.constants import zeros
+from tilelab.language.grid import cdiv, program_id, unravel
 from tilelab.language.memory import load, scalar, store
+from tilelab.language.product import dot
 from tilelab.language.tile import Tile
 from tilelab.trace.ops import Shape
 
@@ -65,11 +66,7 @@ def _epilogue(acc: Tile, c: Any, c_in: Any, index: list[Any], how: Recipe) -> No
 
 def _index_of(position: Any, c: Any, how: Recipe) -> list[Any]:
     """An output tile's index, from its position with the last axis fastest."""
-    index: list[Any] = []
-    for count in (*c.shape[:-2], *map(cdiv, c.shape[-2:], how.tile))[::-1]:
-        position, at = divmod(position, count)
-        index.insert(0, at)
-    return index
+    return unravel(position, (*c.shape[:-2], *map(cdiv, c.shape[-2:], how.tile)))
 
 
 @kernel

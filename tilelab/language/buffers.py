@@ -52,7 +52,7 @@ def extract(
     tile = owned(tile, current("tl.extract"), "what tl.extract takes a window of")
     shape = sizes(shape, "the window's shape")
     offsets = tuple(operator.index(integer(at, "each offset")) for at in sequence(offsets))
-    offsets = tile._program.corner(offsets, shape)
+    offsets = tile._program.offsets_for(offsets, shape)
     spans = zip(offsets, shape, tile.shape, strict=False)
     if not len(shape) == len(offsets) == tile.ndim or not all(
         0 <= at <= n - side for at, side, n in spans

@@ -169,7 +169,7 @@ def _locate(program: Program, call: str, array: Handle, index: Any, shape: Shape
             f"{array.name} has shape {array.shape}, so tl.{call} needs {array.ndim} of each: got "
             f"{len(index)} in the {what} and {len(shape)} in the tile's shape {shape}"
         )
-    index = program.address(array, index, shape, call)
+    index = program.index_for(array, index, shape, call)
     starts: tuple[Ints, ...] = ()
     valid: tuple[Ints, ...] = shape
     start: Ints

@@ -9,10 +9,10 @@ from tilelab.errors import TileError
 
 
 def _apply(ufunc: np.ufunc, *operands: Any) -> Any:
-    from tilelab.language import arithmetic  # which needs Tile, which needs this module
+    from tilelab.language import arithmetic, product  # which need Tile, which needs this module
 
     if ufunc is np.matmul:
-        return arithmetic.dot(*operands)
+        return product.dot(*operands)
     return arithmetic.apply(ufunc, *operands)
 
 

@@ -120,7 +120,7 @@ class Program:
             place = self._follow_rules(name, shape, dtype, operands, place)
         elif place is not None or name == "empty":
             self.has_buffers = True
-        line = self.line or user_line(4 if name == "load" else 3)
+        line = self.line or user_line(4 if name == "load" else 3)  # a load comes through `_read`
         self.ops.append(quickly(Op, (name, line, shape, dtype, operands, flops, array, place)))
         self.starts.append(start)
         self.useful.append(self.total(useful) if self.lanes else prod(useful))
@@ -147,12 +147,12 @@ class Program:
         """The product of `factors`, summed over the programs, when there are several."""
         raise NotImplementedError
 
-    def address(self, array: Handle, index: Any, shape: Shape, call: str) -> Any:
+    def index_for(self, array: Handle, index: Any, shape: Shape, call: str) -> Any:
         """The index to use for the one that the kernel gave. A check's experiments alter it."""
         return index
 
-    def corner(self, offsets: Shape, shape: Shape) -> Shape:
-        """The same for where a window of a tile starts."""
+    def offsets_for(self, offsets: Shape, shape: Shape) -> Shape:
+        """The same for where `tl.extract`'s window starts."""
         return offsets
 
     def compute(self, function: Callable[..., Any], data: list[Array], tiles: list[int]) -> Any:

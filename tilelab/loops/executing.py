@@ -5,7 +5,9 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from tilelab.language import functions
-from tilelab.language.arithmetic import dot, where
+from tilelab.language.arithmetic import where
+from tilelab.language.constants import arange, full
+from tilelab.language.product import dot
 from tilelab.language.program import current
 from tilelab.language.tile import Tile
 from tilelab.loops.affine import OPERATORS, Sum, as_sum, evaluate
@@ -131,11 +133,11 @@ class Execution:
         if found and not is_init and self.extents.keys() - set(axes):
             value = self.reduced(found, axes)
         elif isinstance(statement.value, Const):
-            value = functions.full(window.shape, statement.value.value, statement.target.dtype)
+            value = full(window.shape, statement.value.value, statement.target.dtype)
         else:
             value = self.value(statement.value).to(axes)
         if value.shape != window.shape:
-            value = where(functions.full(window.shape, True, "bool"), value, value)
+            value = where(full(window.shape, True, "bool"), value, value)
         self.holder.write(window, value)
         if not (is_init or found or isinstance(statement.value, Const)):
             self.holder.flush(window.buffer)  # only a running total is worth keeping
@@ -168,9 +170,9 @@ class Execution:
         mine: list[str | None] = [x for x in self.extents if x in names([expr])]
         if not mine and not loads(expr) and (not expr.dtype or isinstance(expr, Const)):
             number = evaluate(expr, self.values, ON_TILES)
-            return Labelled(functions.full((), number, expr.dtype or "int64"), [])
+            return Labelled(full((), number, expr.dtype or "int64"), [])
         if not isinstance(expr, Apply):
-            return Labelled(functions.arange(self.extents[mine[0] or ""]).astype("int64"), mine)
+            return Labelled(arange(self.extents[mine[0] or ""]).astype("int64"), mine)
         if expr.name == "if_then_else" and not loads(expr.args[0]) and _on_indices(expr.args[0]):
             taken = expr.args[1 if evaluate(expr.args[0], self.values, ON_TILES) else 2]
             return self.value(taken)

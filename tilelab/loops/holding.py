@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from tilelab.errors import TileError
-from tilelab.language.functions import zeros
+from tilelab.language.constants import zeros
 from tilelab.language.memory import assemble, view
 from tilelab.language.program import current
 from tilelab.language.tile import Tile

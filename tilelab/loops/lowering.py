@@ -13,9 +13,9 @@ import numpy as np
 from tilelab import dtypes
 from tilelab.errors import TileError, describe
 from tilelab.executors.kernel import Kernel
-from tilelab.kernels.host import fast_by_default, output
+from tilelab.kernels.launching import fast_by_default, output
 from tilelab.language.arrays import Placeholder
-from tilelab.language.functions import program_id
+from tilelab.language.grid import program_id
 from tilelab.loops.dependence import pinned, shared_writes
 from tilelab.loops.executing import Execution
 from tilelab.loops.finding import Tree

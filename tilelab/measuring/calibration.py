@@ -14,7 +14,7 @@ import numpy as np
 
 from tilelab.errors import TileError, describe
 from tilelab.hardware import ROLES, Machine
-from tilelab.hardware.files import FORMAT, machine_from
+from tilelab.hardware.parsing import FORMAT, machine_from
 from tilelab.language.arguments import at_least_one
 
 USUAL_CACHES = {"L1": 2**15, "L2": 2**19, "L3": 2**23}

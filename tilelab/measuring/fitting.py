@@ -56,8 +56,10 @@ class Table(NamedTuple):
         asked = []
         for row in rows:
             tiles = tiles_for(row, machine)
-            plans = (candidates.planned(row.gemm, x, machine, splits=row.splits) for x in tiles)
-            asked.append([demands(gemm_work(plan, machine), machine) for plan in plans])
+            schedules = (
+                candidates.scheduled(row.gemm, x, machine, splits=row.splits) for x in tiles
+            )
+            asked.append([demands(gemm_work(one, machine), machine) for one in schedules])
             tick()
         widest = max(map(len, asked))
         table = np.array([np.resize(one, (widest, len(Demands._fields))) for one in asked])

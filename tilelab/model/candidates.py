@@ -7,12 +7,12 @@ from typing import Any
 
 from tilelab.hardware import Machine
 from tilelab.model.gemm import held_by_space
-from tilelab.model.reuse import fetched_by_plan
+from tilelab.model.reuse import fetched_by_schedule
 from tilelab.schedulers.built_in import heuristic
 from tilelab.schedulers.choosing import on_cores, scheduler_of
 from tilelab.schedulers.orders import along_n, grouped
-from tilelab.schedulers.plan import Plan
 from tilelab.schedulers.problem import Gemm
+from tilelab.schedulers.regular import RegularSchedule
 from tilelab.schedulers.schedule import Schedule
 
 DEPTHS = (64, 32, 16, 8)
@@ -48,7 +48,7 @@ def tiles(gemm: Gemm, machine: Machine, lengths: Sequence[int]) -> Iterator[tupl
                 break
 
 
-def planned(
+def scheduled(
     gemm: Gemm,
     tile: Any,
     machine: Machine,
@@ -58,12 +58,12 @@ def planned(
     order: Any = None,
 ) -> Schedule:
     """A fit describes a library's kernels, and those group their tiles where it saves bytes."""
-    plan = on_cores(gemm, tile, machine.cores, scheduler, workers, splits, order)
-    if order is None and isinstance(plan, Plan) and machine.fit(gemm.dtype):
+    schedule = on_cores(gemm, tile, machine.cores, scheduler, workers, splits, order)
+    if order is None and isinstance(schedule, RegularSchedule) and machine.fit(gemm.dtype):
         settled = isinstance(scheduler, Schedule) or scheduler_of(scheduler) is heuristic
-        if not settled and plan.tiles:
+        if not settled and schedule.tiles:
             plain, banded = (
-                fetched_by_plan(plan, x, machine.l2_capacity) for x in (along_n, GROUPED)
+                fetched_by_schedule(schedule, x, machine.l2_capacity) for x in (along_n, GROUPED)
             )
-            return replace(plan, order=GROUPED) if banded < plain else plan
-    return plan
+            return replace(schedule, order=GROUPED) if banded < plain else schedule
+    return schedule

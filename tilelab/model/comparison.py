@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tilelab import units
 from tilelab.errors import TileError, describe
-from tilelab.model.estimate import Estimate
+from tilelab.model.figures import Estimate
 from tilelab.model.losses import PARTS
 from tilelab.tables import ShownAsTable, Table
 
@@ -45,12 +45,13 @@ class Comparison(ShownAsTable):
         rows.append(
             ("in all", *(units.duration(x.seconds) for x in both), _signed(self.seconds), "")
         )
-        names = [
-            f"{x}: {one.subject} on {one.machine.name}"
-            for x, one in zip(("First", "Second"), both, strict=True)
+        notes = [
+            f"{place}: {one.subject} on {one.machine.name}"
+            + ("" if one.fits else f". It does not fit, so no chip would run it: {one.misfit()}.")
+            for place, one in zip(("First", "Second"), both, strict=True)
         ]
-        notes = dict.fromkeys(note for one in both for note in one.notes())
-        return Table("Where the time goes (modelled)", rows, [*names, *notes])
+        notes += dict.fromkeys(one.caveat for one in both)
+        return Table("Where the time goes (modelled)", rows, notes)
 
 
 def compare(first: Estimate, second: Estimate) -> Comparison:

@@ -1,9 +1,5 @@
 """`tl.estimate`: the figures for a `Gemm` or a trace on one machine."""
 
-import math
-from collections import Counter
-from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 from tilelab import units
@@ -11,221 +7,15 @@ from tilelab.errors import TileError, describe
 from tilelab.hardware import Machine, MachineLike
 from tilelab.hardware.files import machine_for
 from tilelab.model import candidates
-from tilelab.model.candidates import planned, sides
+from tilelab.model.candidates import scheduled, sides
+from tilelab.model.figures import Estimate
 from tilelab.model.gemm import gemm_work
-from tilelab.model.losses import PARTS, losses
 from tilelab.model.timing import Timing
 from tilelab.model.traced import trace_works
 from tilelab.schedulers.orders import along_n
 from tilelab.schedulers.problem import Gemm
 from tilelab.schedulers.schedule import Schedule
-from tilelab.tables import ShownAsTable, Table
 from tilelab.trace.summary import Trace
-
-
-def _ratio(top: float, bottom: float) -> float:
-    return top / bottom if bottom else (math.inf if top else 0.0)
-
-
-@dataclass(frozen=True, repr=False)
-class Estimate(ShownAsTable):
-    """Counts, and what the model makes of them. Launches run one after another."""
-
-    subject: str
-    machine: Machine
-    launches: tuple[Timing, ...]
-    tile: tuple[int, int, int] | None = None
-    schedule: Schedule | None = field(default=None, compare=False)
-
-    def _total(self, name: str) -> int:
-        return sum(getattr(launch.work, name) for launch in self.launches)
-
-    @property
-    def programs(self) -> int:
-        return self._total("programs")
-
-    @property
-    def flops(self) -> int:
-        """Counted, padding included."""
-        return sum(sum(launch.work.flops.values()) for launch in self.launches)
-
-    @property
-    def useful_flops(self) -> int:
-        return self._total("useful_flops")
-
-    @property
-    def padding_waste(self) -> float:
-        """The share of `flops` that is spent on padding."""
-        return _ratio(self.flops - self.useful_flops, self.flops)
-
-    @property
-    def l2_bytes(self) -> int:
-        """Counted: every load and store passes between a core and L2."""
-        return self._total("l2_bytes")
-
-    @property
-    def dram_bytes(self) -> int:
-        """Modelled: what L2 in turn has to fetch and write back."""
-        return self._total("dram_bytes")
-
-    @property
-    def min_bytes(self) -> int:
-        """Counted: the traffic if each launch read or wrote each byte only once."""
-        return self._total("min_bytes")
-
-    @property
-    def intensity(self) -> float:
-        """Useful FLOPs per byte loaded or stored."""
-        return _ratio(self.useful_flops, self.l2_bytes)
-
-    @property
-    def dram_intensity(self) -> float:
-        """Useful FLOPs per byte of DRAM traffic."""
-        return _ratio(self.useful_flops, self.dram_bytes)
-
-    @property
-    def footprint(self) -> int:
-        return max((launch.work.footprint for launch in self.launches), default=0)
-
-    @property
-    def on_chip(self) -> dict[str, int]:
-        """One program's peak bytes in each of the machine's on-chip memories."""
-        return {
-            space.name: max((launch.work.on_chip[at] for launch in self.launches), default=0)
-            for at, space in enumerate(self.machine.spaces)
-        }
-
-    @property
-    def overflows(self) -> dict[str, int]:
-        """The memories that are too small, and by how many bytes."""
-        used = self.on_chip
-        excess = {space.name: used[space.name] - space.capacity for space in self.machine.spaces}
-        return {name: nbytes for name, nbytes in excess.items() if nbytes > 0}
-
-    @property
-    def fits(self) -> bool:
-        return not self.overflows
-
-    @property
-    def waves(self) -> int:
-        return self._total("waves")
-
-    @cached_property
-    def seconds(self) -> float:
-        return sum(launch.seconds for launch in self.launches)
-
-    @property
-    def terms(self) -> dict[str, float]:
-        """The seconds that "compute", "L2", "DRAM" and "launch" would each take alone.
-
-        With placed tiles there is "pipes" too: the programs' own timelines, wave after wave.
-        With split tiles there is "fix-up", and on a fitted machine there may be "turnover".
-        """
-        terms = dict.fromkeys(("compute", "L2", "DRAM", "launch"), 0.0)
-        for launch in self.launches:
-            terms |= {name: terms.get(name, 0.0) + time for name, time in launch.terms.items()}
-        return terms
-
-    @property
-    def bound(self) -> str:
-        """The largest of the `terms`."""
-        terms = self.terms
-        return max(terms, key=terms.__getitem__)
-
-    @cached_property
-    def losses(self) -> dict[str, float]:
-        """`seconds` in parts that add up: "ideal", "reuse", "padding", "waves" and "reduction"."""
-        each = [losses(launch) for launch in self.launches]
-        return {part: sum(one[part] for one in each) for part in PARTS}
-
-    @property
-    def dtype(self) -> str | None:
-        """That of most of the `dot`s, if there are any."""
-        dots: Counter[str | None] = Counter()
-        for launch in self.launches:
-            dots.update({unit: count for unit, count in launch.work.flops.items() if unit})
-        return dots.most_common(1)[0][0] if dots else None
-
-    @property
-    def peak(self) -> float:
-        """FLOP/s: the peak for `dtype`, or the vector peak without any `dot`."""
-        return self.machine.peak(self.dtype)
-
-    @property
-    def l2_bandwidth(self) -> float:
-        """As the model has it, which on a fitted machine is not the published figure."""
-        fit = self.machine.fit(self.dtype)
-        return self.machine.l2_bandwidth * (fit.l2 if fit else 1)
-
-    @property
-    def flops_per_second(self) -> float:
-        return _ratio(self.useful_flops, self.seconds)
-
-    @property
-    def mfu(self) -> float:
-        """Model FLOPs utilisation: useful FLOP/s as a fraction of `peak`."""
-        return self.flops_per_second / self.peak
-
-    @property
-    def accuracy(self) -> str:
-        """What is known about the error of `seconds`."""
-        dtypes = [launch.work.dtype for launch in self.launches] or [None]
-        return "; ".join(dict.fromkeys(map(self.machine.accuracy_for, dtypes)))
-
-    @property
-    def label(self) -> str:
-        """What to call `seconds` where there is no room for `accuracy`."""
-        return "modelled, unvalidated" if "unvalidated" in self.accuracy else "modelled"
-
-    def misfit(self) -> str:
-        """Which memories overflow and by how much, or "" if the tiles fit."""
-        spaces = [space for space in self.machine.spaces if space.name in self.overflows]
-        return "; ".join(
-            f"{space.name} needs {units.size(self.on_chip[space.name])} and "
-            f"{space.verdict(self.on_chip[space.name])}"
-            for space in spaces
-        )
-
-    def table(self) -> Table:
-        def moved(nbytes: int) -> str:
-            return (
-                f"{units.size(nbytes)}, {units.number(_ratio(nbytes, self.min_bytes))}× the minimum"
-            )
-
-        used, rate = self.on_chip, units.decimal(self.flops_per_second, "FLOP/s")
-        rows: list[tuple[str, ...]] = [
-            ("useful FLOPs", f"{self.useful_flops:,}", "counted"),
-            ("padding waste", f"{units.percent(self.padding_waste)} of {self.flops:,}", "counted"),
-            ("bytes through L2", moved(self.l2_bytes), "counted"),
-            ("intensity", f"{units.number(self.intensity)} FLOPs per byte", "counted"),
-            *(
-                (s.name, f"{units.size(used[s.name])}, {s.verdict(used[s.name])}", "counted")
-                for s in self.machine.spaces
-            ),
-            ("bytes through DRAM", moved(self.dram_bytes), "modelled"),
-            ("waves", f"{self.waves:,}, of {units.plural(self.programs, 'program')}", "modelled"),
-            ("time", f"{units.duration(self.seconds)}, bound by {self.bound}", "modelled"),
-            ("MFU", f"{units.percent(self.mfu)}, or {rate}", "modelled"),
-        ]
-        return Table(f"{self.subject} on {self.machine.name}", rows, self.notes())
-
-    def explain(self) -> Table:
-        """The model's arithmetic, step by step. It prints, and shows in a notebook, as a table."""
-        rows: list[tuple[str, ...]] = []
-        for number, launch in enumerate(self.launches, 1):
-            rows += [(f"launch {number}", "", "")] if len(self.launches) > 1 else []
-            rows += launch.steps()
-        time, peak = units.duration(self.seconds), units.decimal(self.peak, "FLOP/s")
-        if len(self.launches) > 1:
-            rows.append(("in all", "the sum of the launches' times", time))
-        useful = f"{self.useful_flops:,} useful FLOPs"
-        rows.append(("MFU", f"{useful} ÷ {time} ÷ {peak}", units.percent(self.mfu)))
-        rows.append(("bound", "the largest of those terms", self.bound))
-        return Table(f"{self.subject} on {self.machine.name}, modelled", rows, self.notes())
-
-    def notes(self) -> list[str]:
-        misfit = [] if self.fits else [f"Does not fit, so no chip would run it: {self.misfit()}."]
-        return [*misfit, f"Modelled times for {self.machine.name}: {self.accuracy}."]
 
 
 def estimate(
@@ -257,7 +47,7 @@ def estimate(
     settings = scheduler, workers, splits, order
     if isinstance(work, Gemm):
         tiles = fitting_tiles(work, chip, sides(work, chip)) if tile is None else [tile]
-        tried = [of_schedule(planned(work, one, chip, *settings), chip) for one in tiles]
+        tried = [of_schedule(scheduled(work, one, chip, *settings), chip) for one in tiles]
         return min(tried, key=preference) if tile is None else tried[0]
     if any(setting is not None for setting in (tile, *settings)):
         if isinstance(work, Schedule):

@@ -13,13 +13,13 @@ from typing import NamedTuple
 import numpy as np
 
 from tilelab import units
-from tilelab.errors import TileError, describe
+from tilelab.errors import TileError
 from tilelab.hardware import Machine
 from tilelab.tables import ShownAsTable, Table
 from tilelab.trace.launch import Group, Launch
 from tilelab.trace.layout import Layout, Slot
 from tilelab.trace.ops import WRITES, Op
-from tilelab.trace.summary import Trace
+from tilelab.trace.summary import Trace, a_trace
 
 MATRIX, VECTOR = "M", "V"
 
@@ -99,9 +99,9 @@ def timeline(trace: Trace) -> Timeline:
     >>> seconds(2) < 0.8 * seconds(1)
     True
     """
-    if not isinstance(trace, Trace):
-        raise TileError(f"expected a trace from tl.record, got {describe(trace)}")
-    found = [x for one in trace.launches if one.machine for x in timelines(one, one.machine)]
+    found = [
+        x for one in a_trace(trace).launches if one.machine for x in timelines(one, one.machine)
+    ]
     if not found:
         raise TileError("no kernel in this trace places a tile; give tl.load a space=")
     return max(found, key=lambda one: one.seconds)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tilelab.schedulers.orders import Bands
-from tilelab.schedulers.plan import Plan
+from tilelab.schedulers.regular import RegularSchedule
 from tilelab.trace.launch import Launch
 from tilelab.trace.regions import Regions, cells
 
@@ -105,23 +105,26 @@ class _Sweep(NamedTuple):
         return sum(self.missed(wait, run, waits, capacity) for wait, run in runs)
 
 
-def fetched_by_plan(plan: Plan, order: Bands, capacity: int) -> int:
+def fetched_by_schedule(schedule: RegularSchedule, order: Bands, capacity: int) -> int:
     """Bytes of A and B from DRAM, as a closed formula."""
-    gemm, (batch, rows, columns, _) = plan.gemm, plan.cut
+    gemm, (batch, rows, columns, _) = schedule.gemm, schedule.cut
     a, b = (batch * side * gemm.k * gemm.itemsizes[0] for side in (gemm.m, gemm.n))
-    if a + b <= capacity or not plan.tiles:
+    if a + b <= capacity or not schedule.tiles:
         return a + b
     along, width = order.on(rows, columns)
     sides = (a, b, rows, columns) if along == "n" else (b, a, columns, rows)
-    sweep = _Sweep(*sides, plan.tiles * plan.splits, plan.workers)
+    sweep = _Sweep(*sides, schedule.tiles * schedule.splits, schedule.workers)
     last = sweep.across % width  # the narrower band at the end
     usual = sweep.waits(sweep.across / -(-sweep.across // width))
     again = sweep.missed(usual[2], 0, usual, capacity)
     again += sweep.within_bands(width, capacity) * (1 - last / sweep.across)
     again += sweep.within_bands(last, capacity) * last / sweep.across if last else 0
     loaded = a * columns + b * rows
-    if plan.streamed and plan.split_tiles:
+    if schedule.streamed and schedule.split_tiles:
         # Streams that start in mid-tile are at different k, so they share a load only by luck.
-        share, distinct = plan.streamed / plan.tiles, working_set(usual, plan.streamed, sweep.units)
+        share, distinct = (
+            schedule.streamed / schedule.tiles,
+            working_set(usual, schedule.streamed, sweep.units),
+        )
         again = (1 - share) * again + max(0, 1 - capacity / distinct) * (share * loaded - distinct)
     return min(loaded, round(a + b + again))

@@ -8,9 +8,10 @@ from tilelab import units
 from tilelab.errors import TileError, describe
 from tilelab.hardware import Machine, MachineLike, load_machine
 from tilelab.model import candidates
-from tilelab.model.estimate import Estimate, fitting_tiles, of_schedule, preference
-from tilelab.schedulers.plan import Plan
+from tilelab.model.estimate import fitting_tiles, of_schedule, preference
+from tilelab.model.figures import Estimate
 from tilelab.schedulers.problem import Gemm
+from tilelab.schedulers.regular import RegularSchedule
 from tilelab.tables import ShownAsTable, Table
 
 SCHEDULERS: list[dict[str, Any]] = [
@@ -77,14 +78,18 @@ def search(gemm: Gemm, machine: MachineLike) -> Ranking:
     sides.append(2 * sides[-1])  # so that a map shows where the tiles stop fitting
     whole: dict[tuple[int, ...], Estimate] = {}
     for tile in fitting_tiles(gemm, chip, sides):
-        one = of_schedule(candidates.planned(gemm, tile, chip), chip)
+        one = of_schedule(candidates.scheduled(gemm, tile, chip), chip)
         whole[tile[:2]] = min(whole.get(tile[:2], one), one, key=preference)
     found = list(whole.values())
     for one in whole.values():
         seen = {(1, 0)}  # schedulers often agree
         for settings in SCHEDULERS:
-            plan = candidates.planned(gemm, one.tile, chip, **settings)
-            if isinstance(plan, Plan) and plan.fix_ups and (plan.splits, plan.streamed) not in seen:
-                seen.add((plan.splits, plan.streamed))
-                found.append(of_schedule(plan, chip))
+            schedule = candidates.scheduled(gemm, one.tile, chip, **settings)
+            if (
+                isinstance(schedule, RegularSchedule)
+                and schedule.fix_ups
+                and (schedule.splits, schedule.streamed) not in seen
+            ):
+                seen.add((schedule.splits, schedule.streamed))
+                found.append(of_schedule(schedule, chip))
     return Ranking(gemm, chip, sides, sorted(found, key=preference))

@@ -31,8 +31,12 @@ class Work:
 
     @property
     def dtype(self) -> str | None:
-        """That of most of the `dot`s, if there are any."""
-        return max(filter(None, self.flops), key=self.flops.__getitem__, default=None)
+        return main_dtype(self.flops)
+
+
+def main_dtype(flops: dict[str | None, int]) -> str | None:
+    """That of most of the `dot`s, if there are any."""
+    return max(filter(None, flops), key=flops.__getitem__, default=None)
 
 
 def in_waves(programs: int, at_once: int, cores: int) -> tuple[int, float]:

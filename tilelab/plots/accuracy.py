@@ -35,6 +35,6 @@ def measured_against_modelled(sets: Mapping[str, Validation], title: str, ax: Ax
             decades = list(np.geomspace(ends[0], ends[1], 4))
         axis.set_ticks(decades, list(map(units.duration, decades)))
     panel.plain_axes()
-    panel.title(title.replace("$", r"\$"))
+    panel.title(title)
     panel.label_axes("modelled", "measured")
     ax.legend(frameon=False, fontsize=style.SMALL, loc="upper left")

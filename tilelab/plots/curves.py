@@ -16,7 +16,7 @@ class CurvesPanel(Panel):
 
     def __init__(self, ax: Axes, title: str, looks: Mapping[str, tuple[str, str]]) -> None:
         super().__init__(ax)
-        self.title(title.replace("$", r"\$"))
+        self.title(title)
         ax.grid(color=style.TILE)
         self.lines = {
             label: ax.plot([], [], dashes, color=colour, lw=1.7, label=label)[0]

@@ -8,16 +8,16 @@ from matplotlib.collections import LineCollection
 
 from tilelab import units
 from tilelab.dtypes import Array
-from tilelab.errors import TileError, describe
+from tilelab.errors import TileError
 from tilelab.language.arguments import sizes
 from tilelab.plots import style
-from tilelab.plots.layout import Place, arrange, face
+from tilelab.plots.layout import Area, arrange, face
 from tilelab.plots.style import Panel, key, rectangles
 from tilelab.plots.tilings import Decomposition, Tiling, of_gemm, of_launch
 from tilelab.schedulers.problem import Gemm, matmul_tile
 from tilelab.trace.launch import Launch
 from tilelab.trace.ops import Shape
-from tilelab.trace.summary import Trace
+from tilelab.trace.summary import Trace, a_trace
 
 CLOSEST_LINES = 5  # pixels
 LONGEST_OVERHANG = 9  # pixels
@@ -63,56 +63,56 @@ class TilesPanel(Panel):
         arrays = [(tiling.name, tiling.shape) for tiling in cut.tilings]
         if arrays == self.arrays:
             return
-        self.arrays, self.places = arrays, arrange(self.ax, arrays, self.names, product=cut.product)
+        self.arrays, self.areas = arrays, arrange(self.ax, arrays, self.names, product=cut.product)
         self.pixels = self.ax.get_window_extent().width / np.ptp(self.ax.get_xlim())
-        self.backdrop.set_verts(_joined([place.outline for place in self.places]))
+        self.backdrop.set_verts(_joined([area.outline for area in self.areas]))
 
     def update(self, cut: Decomposition) -> None:
         self._arrange(cut)
-        pairs = list(zip(self.places, cut.tilings, strict=True))
+        pairs = list(zip(self.areas, cut.tilings, strict=True))
         for name in ("touched", "read", "written"):
-            boxes = [place.boxes(*getattr(tiling, name).T) for place, tiling in pairs]
+            boxes = [area.boxes(*getattr(tiling, name).T) for area, tiling in pairs]
             getattr(self, name).set_verts(_joined(boxes))
-        margins = [self._margins(place, tiling) for place, tiling in pairs]
+        margins = [self._margins(area, tiling) for area, tiling in pairs]
         self.edges.set_verts(_joined([edge for edge, _ in margins]))
         self.overhang.set_verts(_joined([overhang for _, overhang in margins]))
-        rulings = [self._ruling(place, tiling) for place, tiling in pairs]
+        rulings = [self._ruling(area, tiling) for area, tiling in pairs]
         self.lines.set_segments([line for lines, _ in rulings for line in lines])
 
         shapes = {t.name: units.dims(t.tile) for t in cut.tilings if t.tile}
         notes = [f"{name} tile {shape}" for name, shape in shapes.items()]
         if not cut.product:
             notes = [f"tiles of {', '.join(dict.fromkeys(shapes.values())) or 'nothing'}"]
-        notes.append(f"program {cut.program[0] if len(cut.program) == 1 else cut.program}")
+        notes.append(f"program {units.program(cut.program)}")
         if (skip := max((skip for _, skip in rulings), default=1)) > 1:
             notes.append(f"≤ {skip} tiles per line")
         self.note.set_text(("\n" if cut.product else "; ").join(notes))
 
-    def _margins(self, place: Place, tiling: Tiling) -> tuple[Array, Array]:
+    def _margins(self, area: Area, tiling: Tiling) -> tuple[Array, Array]:
         """The strips of tiles that overhang the bottom and the right, and the overhangs."""
-        rows, columns = face(place.shape)
-        (right, bottom), (far_right, far_bottom) = place.at(rows, columns), place.at(*tiling.reach)
+        rows, columns = face(area.shape)
+        (right, bottom), (far_right, far_bottom) = area.at(rows, columns), area.at(*tiling.reach)
         far_right = min(far_right, right + LONGEST_OVERHANG / self.pixels)
         far_bottom = min(far_bottom, bottom + LONGEST_OVERHANG / self.pixels)
         across, down = min(columns, tiling.reach[1]), min(rows, tiling.reach[0])
         edges, overhangs = [], []
         if tiling.reach[0] > rows:
-            edges.append(place.boxes(tiling.cuts[0][-1], 0, rows, across))
-            overhangs.append(rectangles(place.x, bottom, far_right, far_bottom))
+            edges.append(area.boxes(tiling.cuts[0][-1], 0, rows, across))
+            overhangs.append(rectangles(area.x, bottom, far_right, far_bottom))
         if tiling.reach[1] > columns:
-            edges.append(place.boxes(0, tiling.cuts[1][-1], down, columns))
-            overhangs.append(rectangles(right, place.y, far_right, min(bottom, far_bottom)))
+            edges.append(area.boxes(0, tiling.cuts[1][-1], down, columns))
+            overhangs.append(rectangles(right, area.y, far_right, min(bottom, far_bottom)))
         return _joined(edges), _joined(overhangs)
 
-    def _ruling(self, place: Place, tiling: Tiling) -> tuple[list[Any], int]:
+    def _ruling(self, area: Area, tiling: Tiling) -> tuple[list[Any], int]:
         """The lines between tiles, and how many tiles apart they had to be to stay legible."""
         skips = [
             2 ** max(0, int(np.ceil(np.log2(len(cuts) * CLOSEST_LINES / (length * self.pixels)))))
-            for cuts, length in zip(tiling.cuts, (place.height, place.width), strict=True)
+            for cuts, length in zip(tiling.cuts, (area.height, area.width), strict=True)
         ]
-        xs, ys = place.at(tiling.cuts[0][:: skips[0]], tiling.cuts[1][:: skips[1]])
-        lines = [[(x, place.y), (x, place.y + place.height)] for x in xs]
-        lines += [[(place.x, y), (place.x + place.width, y)] for y in ys]
+        xs, ys = area.at(tiling.cuts[0][:: skips[0]], tiling.cuts[1][:: skips[1]])
+        lines = [[(x, area.y), (x, area.y + area.height)] for x in xs]
+        lines += [[(area.x, y), (area.x + area.width, y)] for y in ys]
         return lines, max(skips)
 
 
@@ -120,10 +120,9 @@ def _joined(boxes: list[Array]) -> Any:
     return np.concatenate([np.empty((0, 4, 2)), *boxes])
 
 
-def launch_of(trace: Any, launch: int) -> Launch:
+def launch_of(trace: Trace, launch: int) -> Launch:
     """One of a trace's launches, or an error that says what there is."""
-    if not isinstance(trace, Trace):
-        raise TileError(f"expected a trace from tl.record, got {describe(trace)}")
+    trace = a_trace(trace)
     if not -len(trace.launches) <= launch < len(trace.launches):
         raise TileError(f"there is no launch {launch}: the trace has {len(trace.launches)}")
     return trace.launches[launch]

@@ -49,11 +49,11 @@ def fractals(
     for corner, (y, x) in zip(corners, middles, strict=True):
         ax.text(x, y, offsets[corner], ha="center", va="center", size=style.SMALL, bbox=box)
     ax.set(xticks=range(0, shape[1] + 1, width), yticks=range(0, shape[0] + 1, height))
-    ax.set_xlabel("column", size=style.SMALL)
-    ax.set_ylabel("row", size=style.SMALL)
+    panel = Panel(ax)
+    panel.label_axes("column", "row")
     ax.tick_params(labelsize=style.SMALL)
     bar = ax.figure.colorbar(image, ax=ax, shrink=0.8)
     bar.set_label("offset in the buffer, in elements", size=style.SMALL)
     bar.ax.tick_params(labelsize=style.SMALL)
-    Panel(ax).title(f"NZ layout: {units.dims(shape)} {dtype}, in {height}×{width} fractals")
+    panel.title(f"NZ layout: {units.dims(shape)} {dtype}, in {height}×{width} fractals")
     return ax

@@ -62,13 +62,13 @@ class ArraysPanel(Panel):
     def __init__(self, ax: Axes, launch: Launch) -> None:
         super().__init__(ax)
         arrays = [(array.name, array.shape) for array in launch.arrays]
-        self.places = arrange(
+        self.areas = arrange(
             ax, arrays, [self.text(0, 0) for _ in arrays], product=is_product(launch)
         )
 
     def paint(self, at: int, image: Array, **colours: Any) -> Any:
         limits = self.ax.get_xlim(), self.ax.get_ylim()
-        extent = self.places[at].extent
+        extent = self.areas[at].extent
         drawn = self.ax.imshow(
             image, extent=extent, aspect="auto", interpolation="nearest", **colours
         )
@@ -80,18 +80,16 @@ class HeatPanel(ArraysPanel):
     def __init__(self, ax: Axes, launch: Launch, events: Events) -> None:
         super().__init__(ax, launch)
         self.title("Reads of each element (counted)")
-        images = [Coverage(launch, events, at, READS).image() for at in range(len(self.places))]
-        self.most = {
-            place.name: image.max() for place, image in zip(self.places, images, strict=True)
-        }
+        images = [Coverage(launch, events, at, READS).image() for at in range(len(self.areas))]
+        self.most = {area.name: image.max() for area, image in zip(self.areas, images, strict=True)}
         norm = Normalize(1e-9, max([2, *self.most.values()]))
         colours = colormaps["viridis"].with_extremes(under=style.TILE)
-        for at, (place, image) in enumerate(zip(self.places, images, strict=True)):
+        for at, (area, image) in enumerate(zip(self.areas, images, strict=True)):
             self.paint(at, image, norm=norm, cmap=colours)
             low, high = (f"{value:.3g}" for value in (image.min(), image.max()))
             ax.text(
-                place.x + place.width / 2,
-                place.y + place.height / 2,
+                area.x + area.width / 2,
+                area.y + area.height / 2,
                 "never" if high == "0" else f"{high}×" if low == high else f"{low} to {high}×",
                 ha="center",
                 va="center",

@@ -25,7 +25,7 @@ def face(values: Iterable[Any], missing: Any = 1) -> tuple[Any, Any]:
 
 
 @dataclass(frozen=True)
-class Place:
+class Area:
     """One array's rectangle. y grows downwards, as row numbers do."""
 
     name: str
@@ -58,8 +58,8 @@ class Place:
 
 def arrange(
     ax: Axes, arrays: Sequence[tuple[str, Shape]], labels: Sequence[Text], *, product: bool
-) -> list[Place]:
-    """Place and name the arrays. For a `product`, A stands beside C and B above it."""
+) -> list[Area]:
+    """Lay out and name the arrays. For a `product`, A stands beside C and B above it."""
     longest = max([1, *(side for _, shape in arrays for side in face(shape))])
 
     def length(side: int) -> float:
@@ -86,16 +86,16 @@ def arrange(
         xlim=(-left, frame.width / scale - left), ylim=((frame.height - 20) / scale, -20 / scale)
     )
     ax.set_axis_off()
-    places = [Place(*a, *xy, *size) for a, xy, size in zip(arrays, corners, sizes, strict=True)]
-    for at, (place, label) in enumerate(zip(places, labels, strict=True)):
-        ends_at_edge = product and at == 0 and place.width * scale < 110  # else it would run into C
+    areas = [Area(*a, *xy, *size) for a, xy, size in zip(arrays, corners, sizes, strict=True)]
+    for at, (area, label) in enumerate(zip(areas, labels, strict=True)):
+        ends_at_edge = product and at == 0 and area.width * scale < 110  # else it would run into C
         label.set(
-            text=f"{place.name}  {units.dims(place.shape)}{' long' * (len(place.shape) == 1)}",
-            position=(place.x + place.width * ends_at_edge, place.y - 1 / scale),
+            text=f"{area.name}  {units.dims(area.shape)}{' long' * (len(area.shape) == 1)}",
+            position=(area.x + area.width * ends_at_edge, area.y - 1 / scale),
             ha="right" if ends_at_edge else "left",
             va="bottom",
         )
-    return places
+    return areas
 
 
 def _in_rows(

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 
 from tilelab import units
-from tilelab.checks.verdict import Marks, Verdict
+from tilelab.checks.verdict import Verdict, WrongElements
 from tilelab.dtypes import Array
 from tilelab.errors import TileError
 from tilelab.plots import style
@@ -23,7 +23,7 @@ def _flattened(mask: Array) -> Array:
     return np.asarray(mask.reshape(-1, *face(mask.shape)).any(axis=0))
 
 
-def figure_size(marks: Marks) -> tuple[float, float]:
+def figure_size(marks: WrongElements) -> tuple[float, float]:
     rows, columns = face(marks.wrong.shape)
     return 5.6, min(2.9, 0.9 + 3.6 * max(rows / columns, FLATTEST))
 
@@ -61,10 +61,10 @@ def wrong_tiles(verdict: Verdict, *, ax: Axes | None = None) -> Axes:
     ax.set_yticks(downs[:: 1 + len(downs) // 9] if len(shape) > 1 else [])
     ax.set_xticks(acrosses[:: 1 + len(acrosses) // 9])
     ax.tick_params(labelsize=style.SMALL, colors=style.INK)
-    ax.set_xlabel("column" if len(shape) > 1 else "element", fontsize=style.SMALL, color=style.INK)
-    ax.set_ylabel("row" if len(shape) > 1 else "", fontsize=style.SMALL, color=style.INK)
+    panel = Panel(ax)
+    panel.label_axes(*(("column", "row") if len(shape) > 1 else ("element",)))
     tiles = f"{bad.sum()} of {units.plural(bad.size, 'tile')} wrong"
-    Panel(ax).title(f"{name}, {units.dims(shape)}: {tiles}")
+    panel.title(f"{name}, {units.dims(shape)}: {tiles}")
     handles = [key(colour, label) for label, colour in KINDS.items()]
     place = {"loc": "upper left", "bbox_to_anchor": (1.02, 1), "borderaxespad": 0}
     ax.legend(handles=handles, frameon=False, fontsize=style.SMALL, labelcolor=style.INK, **place)  # type: ignore[call-overload]

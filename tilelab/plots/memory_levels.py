@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from tilelab import units
 from tilelab.errors import TileError, describe
 from tilelab.hardware import GM
-from tilelab.model.estimate import Estimate
+from tilelab.model.figures import Estimate
 from tilelab.plots import style
 from tilelab.plots.style import Panel, rectangles
 from tilelab.trace.summary import Trace
@@ -80,7 +80,7 @@ class TrafficPanel(_Bars):
         ax.set_xlim(BAR_START, self.most)
         ax.set_xticks(ticks, [f"{tick}×" for tick in ticks])
         ax.minorticks_off()
-        ax.set_xlabel("times the minimum (log scale)", fontsize=style.SMALL, color=style.INK)
+        self.label_axes("times the minimum (log scale)")
 
     def can_show(self, estimate: Estimate) -> bool:
         return max(_multiples(estimate)) <= self.most

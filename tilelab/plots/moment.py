@@ -28,7 +28,7 @@ class Cursor:
         self.box.set_visible(op.array >= 0)
         if op.array >= 0:
             where = face_boxes(events.start[[event]], events.stop[[event]], len(op.shape))
-            self.box.set_verts(list(self.panel.places[op.array].boxes(*where.T)))
+            self.box.set_verts(list(self.panel.areas[op.array].boxes(*where.T)))
             if self.fill:
                 self.box.set_color(style.WRITTEN if op.name in WRITES else style.READ)
 
@@ -38,7 +38,7 @@ class MomentPanel(ArraysPanel):
         super().__init__(ax, launch)
         self.title("Tiles on the move (counted)")
         self.events = events
-        arrays = range(len(self.places))
+        arrays = range(len(self.areas))
         self.reads = [Coverage(launch, events, at, READS) for at in arrays]
         self.written = []
         for at in arrays:
@@ -49,7 +49,7 @@ class MomentPanel(ArraysPanel):
                 self.moving.append(image)
         self.earlier = self.boxes(facecolors=style.READ_LIGHT, edgecolors=style.READ, lw=0.5)
         outlines = self.boxes(facecolors="none", edgecolors=style.INK, lw=0.8)
-        outlines.set_verts([place.outline[0] for place in self.places])
+        outlines.set_verts([area.outline[0] for area in self.areas])
         self.legend_below(
             [
                 key(style.READ, "being read"),
@@ -65,7 +65,7 @@ class MomentPanel(ArraysPanel):
             image.set_data(SHADES[(stores.image(before=event) > 0).astype(int)])
         first = np.searchsorted(self.events.program, self.events.program[event])
         boxes = []
-        for place, reads in zip(self.places, self.reads, strict=True):
+        for area, reads in zip(self.areas, self.reads, strict=True):
             low, high = np.searchsorted(reads.events, [first, event])
-            boxes += list(place.boxes(*reads.boxes[max(low, high - MOST_EARLIER) : high].T))
+            boxes += list(area.boxes(*reads.boxes[max(low, high - MOST_EARLIER) : high].T))
         self.earlier.set_verts(boxes)

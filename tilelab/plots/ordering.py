@@ -8,7 +8,7 @@ from tilelab import units
 from tilelab.dtypes import Array
 from tilelab.errors import TileError
 from tilelab.language.arguments import integer
-from tilelab.model.estimate import Estimate
+from tilelab.model.figures import Estimate
 from tilelab.plots import style
 from tilelab.plots.style import Panel, key, rectangles
 from tilelab.plots.workers import drawable

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from tilelab import units
-from tilelab.model.estimate import Estimate
+from tilelab.model.figures import Estimate
 from tilelab.plots import style
 from tilelab.plots.memory_levels import checked
 from tilelab.plots.style import Panel
@@ -52,9 +52,9 @@ class RooflinePanel(Panel):
         ax.set_yticks(up, [units.decimal(tick, "").strip() for tick in up])
         self.plain_axes()
         ax.grid(color=style.TILE)
-        ax.set_xlabel("intensity, FLOPs per byte", fontsize=style.SMALL, color=style.INK)
-        ax.set_ylabel("useful FLOP/s", fontsize=style.SMALL, color=style.INK, labelpad=1)
-        self.title(f"Roofline of {machine.name} (modelled)".replace("$", r"\$"))
+        self.label_axes("intensity, FLOPs per byte", "useful FLOP/s")
+        ax.yaxis.labelpad = 1
+        self.title(f"Roofline of {machine.name} (modelled)")
 
         self.keys: list[Line2D] = []
         for level, bandwidth, colour, dashes, marker in (

@@ -52,17 +52,17 @@ class Boxes(PolyCollection):
 
 
 class Panel:
-    """Draws on one `Axes`."""
+    """Draws on one `Axes`. Users' names go into its text, so `$` is never mathematics."""
 
     def __init__(self, ax: Axes) -> None:
         self.ax = ax
         self.moving: list[Artist] = []
 
     def title(self, text: str) -> None:
-        self.ax.set_title(text, fontsize=FONT + 0.5, color=INK, loc="left", fontweight="bold")
+        self.ax.set_title(text, size=FONT + 0.5, c=INK, loc="left", weight="bold", parse_math=False)
 
     def text(self, x: float, y: float, **style: Any) -> Text:
-        """A label that will change. Users' names go into labels, so `$` is not mathematics."""
+        """A label that will change."""
         style = {"fontsize": FONT, "color": INK, "parse_math": False, **style}
         label = self.ax.text(x, y, "", **style)
         self.moving.append(label)
@@ -91,7 +91,7 @@ class Panel:
         )
 
     def label_axes(self, x: str, y: str = "") -> None:
-        self.ax.set_xlabel(x, fontsize=SMALL, color=INK)
+        self.ax.set_xlabel(x, fontsize=SMALL, color=INK, parse_math=False)
         self.ax.set_ylabel(y, fontsize=SMALL, color=INK)
 
     def plain_axes(self) -> None:

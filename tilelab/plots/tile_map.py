@@ -48,8 +48,7 @@ def ranking(ranked: Ranking, *, ax: Axes | None = None) -> Axes:
     ax.set_xticks(*ticks)
     ax.set_yticks(*ticks)
     panel.plain_axes()
-    name = ranked.machine.name.replace("$", r"\$")
-    panel.title(f"{ranked.gemm} on {name} ({best.label})")
+    panel.title(f"{ranked.gemm} on {ranked.machine.name} ({best.label})")
     notes = "K/4: split-K by 4.  SK: Stream-K.  SK1, SK2: its hybrids.  Otherwise data-parallel."
     panel.label_axes(f"tile n\n{notes}", "tile m")
     fastest = key(shades(1.0), f"100%: {units.duration(best.seconds)}", edgecolor=style.WRONG, lw=2)

@@ -10,7 +10,7 @@ from matplotlib.colors import to_rgba_array
 from tilelab import units
 from tilelab.dtypes import Array
 from tilelab.errors import TileError, describe
-from tilelab.model.estimate import Estimate
+from tilelab.model.figures import Estimate
 from tilelab.plots import style
 from tilelab.plots.style import Panel, key, rectangles
 from tilelab.schedulers.schedule import Schedule
@@ -144,30 +144,30 @@ def _label(ax: Axes, corners: Array, labels: list[str]) -> None:
 
 def schedule(work: Schedule | Estimate, *, ax: Axes | None = None) -> Axes:
     """Draw each worker's pieces in turn: in K steps for a schedule, and in time for an estimate."""
-    plan = drawable(work)
+    drawn = drawable(work)
     panel = WorkersPanel(style.axes_or_new(ax, (7.0, 2.5)))
     panel.update(work)
-    shown = np.unique(np.linspace(0, plan.workers - 1, min(plan.workers, 8)).astype(int))
-    panel.ax.set_yticks((shown + 0.5) / plan.workers, list(map(str, shown)), size=style.SMALL)
+    shown = np.unique(np.linspace(0, drawn.workers - 1, min(drawn.workers, 8)).astype(int))
+    panel.ax.set_yticks((shown + 0.5) / drawn.workers, list(map(str, shown)), size=style.SMALL)
     timed = (
         f"time on {work.machine.name}, after the launch ({work.label})"
         if isinstance(work, Estimate)
         else ""
     )
-    panel.label_axes(timed.replace("$", r"\$") or "K steps (counted)", "worker")
+    panel.label_axes(timed or "K steps (counted)", "worker")
     panel.legend_below([key(*entry) for entry in KEYS], 4, drop=0.16)
-    if len(panel.tiles) <= LABELLED and plan.workers <= 8:
-        _label(panel.ax, panel.corners, [",".join(map(str, plan.index(x))) for x in panel.tiles])
+    if len(panel.tiles) <= LABELLED and drawn.workers <= 8:
+        _label(panel.ax, panel.corners, [",".join(map(str, drawn.index(x))) for x in panel.tiles])
     return panel.ax
 
 
 def owners(work: Schedule | Estimate, *, ax: Axes | None = None) -> Axes:
     """Draw the output's tiles, each in the colours of the workers that compute it."""
-    plan = drawable(work)
+    drawn = drawable(work)
     panel = OwnersPanel(style.axes_or_new(ax, (3.6, 3.4)))
-    panel.update(plan)
+    panel.update(drawn)
     panel.title("Tiles of C, by worker")
     panel.label_axes("N; within a split tile, K", "M")
     if len(panel.corners) <= LABELLED:
-        _label(panel.ax, panel.corners, list(map(str, plan.pieces.unit % plan.workers)))
+        _label(panel.ax, panel.corners, list(map(str, drawn.pieces.unit % drawn.workers)))
     return panel.ax

@@ -8,10 +8,10 @@ from tilelab import dtypes
 from tilelab.executors.recording import chosen_machine
 from tilelab.hardware import Machine
 from tilelab.kernels.cube import Plan, granule, launch_cube, padded
-from tilelab.kernels.host import output
+from tilelab.kernels.launching import output
 from tilelab.kernels.matmul import matmul_operands
 from tilelab.kernels.vector import launch_reduction
-from tilelab.language.functions import cdiv
+from tilelab.language.grid import cdiv
 from tilelab.pypto import settings
 from tilelab.pypto.settings import Cube, Refused
 from tilelab.pypto.tensors import Tensor, as_tensor

@@ -15,7 +15,7 @@ from tilelab import dtypes
 from tilelab.dtypes import Array, DType
 from tilelab.errors import TileError, describe
 from tilelab.executors.recording import chosen_executor
-from tilelab.kernels.host import output
+from tilelab.kernels.launching import output
 from tilelab.language.arrays import Placeholder
 from tilelab.pypto.settings import Refused, integers, warn
 from tilelab.trace.ops import Shape

@@ -11,7 +11,7 @@ import numpy as np
 from tilelab import dtypes
 from tilelab.dtypes import DType
 from tilelab.executors.recording import chosen_machine
-from tilelab.kernels.host import output
+from tilelab.kernels.launching import output
 from tilelab.kernels.vector import launch_reduction, launch_vector
 from tilelab.language import functions
 from tilelab.language.arguments import axis_of

@@ -5,25 +5,27 @@ from typing import Any
 
 from tilelab import units
 from tilelab.language.arguments import at_least_one
-from tilelab.schedulers.plan import Plan
 from tilelab.schedulers.problem import Gemm
+from tilelab.schedulers.regular import RegularSchedule
 from tilelab.schedulers.schedule import checked
 
 FEWEST_STEPS = 4  # that CUTLASS 3.2 thinks worth a stream of their own
 
 
-def data_parallel(gemm: Gemm, tile: Any, workers: int, *, order: Any = "along_n") -> Plan:
+def data_parallel(
+    gemm: Gemm, tile: Any, workers: int, *, order: Any = "along_n"
+) -> RegularSchedule:
     """Whole tiles, dealt to the workers in turn.
 
     >>> data_parallel(Gemm(384, 384, 128), (128, 128, 32), 4).efficiency
     0.75
     """
-    return Plan(*checked(gemm, tile, workers, order), name="data-parallel", why="")
+    return RegularSchedule(*checked(gemm, tile, workers, order), name="data-parallel", why="")
 
 
 def split_k(
     gemm: Gemm, tile: Any, workers: int, splits: int = 2, *, order: Any = "along_n"
-) -> Plan:
+) -> RegularSchedule:
     """Each tile's K steps in `splits` slices, which are dealt to the workers in turn.
 
     >>> split_k(Gemm(384, 384, 128), (128, 128, 32), 4, splits=2).efficiency
@@ -32,34 +34,34 @@ def split_k(
     return _split(data_parallel(gemm, tile, workers, order=order), at_least_one(splits, "splits"))
 
 
-def stream_k(gemm: Gemm, tile: Any, workers: int, *, order: Any = "along_n") -> Plan:
+def stream_k(gemm: Gemm, tile: Any, workers: int, *, order: Any = "along_n") -> RegularSchedule:
     """All tiles' K steps, laid end to end and cut into one even stream for each worker.
 
     >>> stream_k(Gemm(24, 8, 32), (8, 8, 8), 2)[0]
     [Piece(tile=(0, 0), steps=range(0, 4)), Piece(tile=(1, 0), steps=range(0, 2))]
     """
-    plan = data_parallel(gemm, tile, workers, order=order)
-    return _stream(plan, "Stream-K", plan.tiles)
+    schedule = data_parallel(gemm, tile, workers, order=order)
+    return _stream(schedule, "Stream-K", schedule.tiles)
 
 
-def one_tile(gemm: Gemm, tile: Any, workers: int, *, order: Any = "along_n") -> Plan:
+def one_tile(gemm: Gemm, tile: Any, workers: int, *, order: Any = "along_n") -> RegularSchedule:
     """Stream-K for as many tiles as the last, partly filled wave has. The rest stay whole.
 
     >>> one_tile(Gemm(896, 384, 128), (128, 128, 32), 4).streamed
     1
     """
-    plan = data_parallel(gemm, tile, workers, order=order)
-    return _stream(plan, "one-tile hybrid", plan.tiles % plan.workers)
+    schedule = data_parallel(gemm, tile, workers, order=order)
+    return _stream(schedule, "one-tile hybrid", schedule.tiles % schedule.workers)
 
 
-def two_tile(gemm: Gemm, tile: Any, workers: int, *, order: Any = "along_n") -> Plan:
+def two_tile(gemm: Gemm, tile: Any, workers: int, *, order: Any = "along_n") -> RegularSchedule:
     """Stream-K for those tiles and one full wave, so that a stream is one to two tiles long.
 
     >>> two_tile(Gemm(896, 384, 128), (128, 128, 32), 4).streamed
     5
     """
-    plan = data_parallel(gemm, tile, workers, order=order)
-    return _stream(plan, "two-tile hybrid", _last_two_waves(plan))
+    schedule = data_parallel(gemm, tile, workers, order=order)
+    return _stream(schedule, "two-tile hybrid", _last_two_waves(schedule))
 
 
 def heuristic(
@@ -70,7 +72,7 @@ def heuristic(
     *,
     order: Any = "heuristic",
     cores: int | None = None,
-) -> Plan:
+) -> RegularSchedule:
     """The choice of CUTLASS 3.2 and HYTLASS, with its reason in `why`.
 
     HYTLASS has four workers on each of its `cores`, and takes no more `splits` than it has cores.
@@ -78,44 +80,50 @@ def heuristic(
     >>> print(heuristic(Gemm(256, 512, 512), (128, 128, 32), 4).why)
     Every wave is full, so there is nothing to gain by splitting.
     """
-    plan = data_parallel(gemm, tile, workers, order=order)
-    workers, steps = plan.workers, plan.steps
+    schedule = data_parallel(gemm, tile, workers, order=order)
+    workers, steps = schedule.workers, schedule.steps
     if (splits := at_least_one(splits, "splits")) > 1:
         most = workers if cores is None else at_least_one(cores, "cores")
         capped = f", and there can be only {most:,}, one for each core" if splits > most else ""
-        return _split(plan, min(splits, most), f"{splits:,} splits were asked for{capped}.")
-    full, tail = divmod(plan.tiles, workers)
+        return _split(schedule, min(splits, most), f"{splits:,} splits were asked for{capped}.")
+    full, tail = divmod(schedule.tiles, workers)
     last = f"The last wave has {units.plural(tail, 'tile')} for {workers:,} workers"
     if not tail:
-        return replace(plan, why="Every wave is full, so there is nothing to gain by splitting.")
+        return replace(
+            schedule, why="Every wave is full, so there is nothing to gain by splitting."
+        )
     if steps <= FEWEST_STEPS:
         return replace(
-            plan, why=f"A tile has only {units.plural(steps, 'step')}: too few to split."
+            schedule, why=f"A tile has only {units.plural(steps, 'step')}: too few to split."
         )
     if full and tail >= workers // 2:
-        return replace(plan, why=f"{last}, and half full is full enough.")
-    streamed = _last_two_waves(plan)
+        return replace(schedule, why=f"{last}, and half full is full enough.")
+    streamed = _last_two_waves(schedule)
     streams = min(workers, streamed * steps // FEWEST_STEPS)
     if streams > streamed and streams % streamed == 0:
-        return _split(plan, streams // streamed, f"{last}, and {streams:,} can share them evenly.")
+        return _split(
+            schedule, streams // streamed, f"{last}, and {streams:,} can share them evenly."
+        )
     why = f"{last}, so {streams:,} share the steps of {units.plural(streamed, 'tile')}."
-    name = "Stream-K" if streamed == plan.tiles else "two-tile hybrid"
-    return replace(plan, name=name, why=why, streamed=streamed, streams=streams, as_cutlass=True)
+    name = "Stream-K" if streamed == schedule.tiles else "two-tile hybrid"
+    return replace(
+        schedule, name=name, why=why, streamed=streamed, streams=streams, as_cutlass=True
+    )
 
 
-def _last_two_waves(plan: Plan) -> int:
-    tail = plan.tiles % plan.workers
-    return min(plan.tiles, plan.workers + tail) if tail else 0
+def _last_two_waves(schedule: RegularSchedule) -> int:
+    tail = schedule.tiles % schedule.workers
+    return min(schedule.tiles, schedule.workers + tail) if tail else 0
 
 
-def _split(plan: Plan, splits: int, why: str = "") -> Plan:
-    if splits > max(plan.steps, 1):
-        splits = max(plan.steps, 1)
-        why = f"{why} A tile has only {units.plural(plan.steps, 'step')} to split.".strip()
-    name = f"split-K by {splits:,}" if splits > 1 else plan.name
-    return replace(plan, name=name, why=why, splits=splits)
+def _split(schedule: RegularSchedule, splits: int, why: str = "") -> RegularSchedule:
+    if splits > max(schedule.steps, 1):
+        splits = max(schedule.steps, 1)
+        why = f"{why} A tile has only {units.plural(schedule.steps, 'step')} to split.".strip()
+    name = f"split-K by {splits:,}" if splits > 1 else schedule.name
+    return replace(schedule, name=name, why=why, splits=splits)
 
 
-def _stream(plan: Plan, name: str, streamed: int) -> Plan:
-    streams = min(plan.workers, streamed * plan.steps)
-    return replace(plan, name=name, streamed=streamed if streams else 0, streams=streams)
+def _stream(schedule: RegularSchedule, name: str, streamed: int) -> RegularSchedule:
+    streams = min(schedule.workers, streamed * schedule.steps)
+    return replace(schedule, name=name, streamed=streamed if streams else 0, streams=streams)

@@ -9,9 +9,9 @@ from tilelab.errors import TileError, describe, unknown
 from tilelab.language.arguments import at_least_one, takes
 from tilelab.schedulers import built_in
 from tilelab.schedulers.orders import Bands
-from tilelab.schedulers.own import Own
-from tilelab.schedulers.plan import Plan
+from tilelab.schedulers.own import OwnSchedule
 from tilelab.schedulers.problem import Gemm, matmul_tile
+from tilelab.schedulers.regular import RegularSchedule
 from tilelab.schedulers.schedule import Schedule, checked
 
 SCHEDULERS: dict[str, Callable[..., Schedule]] = {
@@ -84,7 +84,7 @@ def _as_it_is(made: Schedule, gemm: Gemm, tile: Any, *settings: Any) -> Schedule
             f"this schedule is for a {made.gemm} in {units.dims(made.tile)} tiles, "
             f"and not for a {gemm} in {units.dims(tile)} tiles"
         )
-    return replace(made, gemm=gemm) if isinstance(made, Plan) else made
+    return replace(made, gemm=gemm) if isinstance(made, RegularSchedule) else made
 
 
 def _schedule(
@@ -103,7 +103,9 @@ def _schedule(
             _ = made.positions  # so that a mistake is reported now
         return made
     takes(function, "a scheduler", "gemm", "tile", "workers")
-    own = Own(*checked(gemm, tile, workers, options.get("order", "along_n")), name, "", function)
+    own = OwnSchedule(
+        *checked(gemm, tile, workers, options.get("order", "along_n")), name, "", function
+    )
     if not own.tiles * own.steps:  # no steps to deal out, though there may be zeros to store
         return built_in.data_parallel(gemm, tile, workers)
     _ = own.pieces

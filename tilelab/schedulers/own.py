@@ -15,7 +15,7 @@ from tilelab.schedulers.schedule import MOST_PIECES, Pieces, Schedule, refuse_to
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Own(Schedule):
+class OwnSchedule(Schedule):
     """Each worker's whole list is one unit."""
 
     scheduler: Callable[..., Any]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tilelab import units
 from tilelab.dtypes import Array
 from tilelab.trace.launch import Launch
 from tilelab.trace.ops import READS, WRITES, Line, Shape
@@ -56,7 +57,7 @@ class Hazard:
         return self.lines[0]
 
     def __repr__(self) -> str:
-        first, second = (ids[0] if len(ids) == 1 else ids for ids in self.programs)
+        first, second = map(units.program, self.programs)
         text = WORDING[self.kind].format(first, second, subscript(self.array, self.region))
         if self.alias:
             text += f", through {self.alias}, which shares memory with {self.array}"

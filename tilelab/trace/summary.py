@@ -4,10 +4,11 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 from tilelab import units
+from tilelab.errors import TileError, describe
 from tilelab.hardware import Machine
 from tilelab.tables import ShownAsTable, Table
 from tilelab.trace.hazards import Hazard, find_hazards
-from tilelab.trace.launch import Launch
+from tilelab.trace.launch import Group, Launch
 from tilelab.trace.ops import READS, WRITES
 
 HAZARDS_SHOWN_UP_TO = 2**20  # programs; beyond that, looking takes more than a second
@@ -42,6 +43,10 @@ class Trace(ShownAsTable):
         self.launches.append(launch)
         self.machine = self.machine or launch.machine
         self._memory.append(memory)
+
+    @property
+    def groups(self) -> list[Group]:
+        return [group for launch in self.launches for group in launch.groups]
 
     @property
     def programs(self) -> int:
@@ -93,7 +98,7 @@ class Trace(ShownAsTable):
     def links(self) -> dict[tuple[str, str], int]:
         """The bytes of placed tiles that passed from one space to another. Arrays are in "GM"."""
         links: Counter[tuple[str, str]] = Counter()
-        for group in (group for launch in self.launches for group in launch.groups):
+        for group in self.groups:
             for _, link, nbytes in group.transfers():
                 links[link] += nbytes
         return dict(links)
@@ -139,3 +144,10 @@ class Trace(ShownAsTable):
         if len(self.launches) == 1:
             return f"a grid of {units.dims(self.launches[0].grid)}"
         return f"in {len(self.launches):,} launches"
+
+
+def a_trace(value: object) -> Trace:
+    """`value`, which has to be a trace."""
+    if not isinstance(value, Trace):
+        raise TileError(f"expected a trace from tl.record, got {describe(value)}")
+    return value

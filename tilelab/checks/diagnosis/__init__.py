@@ -10,7 +10,7 @@ from tilelab.checks.diagnosis.differences import difference
 from tilelab.checks.diagnosis.evidence import Evidence
 from tilelab.checks.diagnosis.shrinking import shrink
 from tilelab.checks.patches import Patch
-from tilelab.checks.verdict import Finding, Marks
+from tilelab.checks.verdict import Finding, WrongElements
 from tilelab.trace.ops import WRITES
 
 ADDRESSING = (
@@ -47,7 +47,7 @@ def diagnose(original: Attempt) -> tuple[Attempt, Finding]:
     return run, run.error.finding if run.error else difference(run)
 
 
-def marks(run: Attempt) -> Marks | None:
+def wrong_elements(run: Attempt) -> WrongElements | None:
     """The wrong elements of the first wrong output. After an error: of the programs that ran."""
     if run.error:
         run = run.again(Patch(carry_on=True))
@@ -56,6 +56,6 @@ def marks(run: Attempt) -> Marks | None:
     name, wrong = next(iter(run.wrong.items()))
     stores = [tally for tally in coverage.touches(run, WRITES) if tally.name == name]
     if not stores:
-        return Marks(name, wrong, wrong, ())
+        return WrongElements(name, wrong, wrong, ())
     tile = stores[0].tile if len(stores[0].tile) == wrong.ndim else ()
-    return Marks(name, wrong, wrong & (stores[0].times == 0), tile)
+    return WrongElements(name, wrong, wrong & (stores[0].times == 0), tile)

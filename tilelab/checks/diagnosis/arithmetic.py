@@ -105,10 +105,9 @@ def _exact(rng: np.random.Generator, shape: Shape) -> Any:
 def integer_accumulator(evidence: Evidence) -> Finding | None:
     """Products of integers that are summed in anything narrower than int32, floats included."""
     run = evidence.run
-    groups = (group for launch in run.trace.launches for group in launch.groups)
     sums = (
         op
-        for group in groups
+        for group in run.trace.groups
         for op in group.ops
         if op.name == "dot" and not dtypes.is_float(group.ops[op.operands[0]].dtype)
     )

@@ -12,7 +12,7 @@ from tilelab.schedulers.schedule import Pieces, Schedule, refuse_too_many
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Plan(Schedule):
+class RegularSchedule(Schedule):
     """The first `streamed` tiles' steps are laid end to end and cut into `streams` even units.
 
     Each other tile is cut into `splits` units. Units go to the workers in turn: the streams, then

@@ -6,13 +6,14 @@ from tilelab import dtypes, units
 from tilelab.errors import PlacementError, TileError
 from tilelab.executors.recording import record
 from tilelab.explore.canvas import Canvas
-from tilelab.explore.controls import menu, size_box, slider
+from tilelab.explore.controls import menu, size_boxes, slider
 from tilelab.explore.picture import LivePicture
 from tilelab.hardware import GM, Machine, MachineLike, load_machine
 from tilelab.kernels.cube import cube_matmul
 from tilelab.language.arguments import sizes
 from tilelab.language.arrays import placeholder
-from tilelab.model.estimate import Estimate, estimate
+from tilelab.model.estimate import estimate
+from tilelab.model.figures import Estimate
 from tilelab.model.pipes import MATRIX, Timeline, timeline
 from tilelab.plots.addresses import AddressPanel, Buffer
 from tilelab.plots.memory_levels import LinksPanel
@@ -137,6 +138,6 @@ def buffers(
     tiles = {f"t{axis}": slider(f"L0 {axis}", side, SIDES) for axis, side in sides}
     tiles["panel"] = slider("L1 k", panel, PANELS)
     tiles["buffers"] = slider("buffers", buffers, range(1, 5))
-    problem = {name: size_box(name.upper(), x, LARGEST) for name, x in dict(m=m, n=n, k=k).items()}
+    problem = size_boxes(LARGEST, m=m, n=n, k=k)
     problem["dtype"] = menu("dtype", list(dict.fromkeys([*DTYPES, dtype])), dtype)
     return BufferExplorer(tiles, problem, load_machine(machine))

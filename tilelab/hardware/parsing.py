@@ -1,0 +1,167 @@
+"""From the contents of a machine file to a `Machine`. docs/machines.md describes the format."""
+
+import math
+from dataclasses import fields, replace
+from typing import Any
+
+from tilelab import dtypes
+from tilelab.errors import TileError, describe, unknown
+from tilelab.hardware.fits import Fit
+from tilelab.hardware.machine import Cache, Machine, Threads
+from tilelab.hardware.spaces import GM, ROLES, Link, Space
+
+FORMAT = 1
+
+
+class _Table:
+    """A TOML table whose complaints name the key."""
+
+    def __init__(self, values: dict[str, Any], prefix: str = "") -> None:
+        self.values, self.prefix = values, prefix
+
+    def allow(self, *keys: str) -> "_Table":
+        for key in self.values:
+            if key not in keys:
+                raise unknown("key", self.prefix + key, keys)
+        return self
+
+    def get(self, key: str, kind: Any, expected: str, default: Any = None) -> Any:
+        value = self.values.get(key, default)
+        if value is None:
+            raise TileError(f"{self.prefix}{key} is missing; it should be {expected}")
+        if not isinstance(value, kind) or isinstance(value, bool) != (kind is bool):
+            raise TileError(f"{self.prefix}{key} should be {expected}, got {describe(value)}")
+        return value
+
+    def table(self, key: str, default: Any = None) -> "_Table":
+        return _Table(self.get(key, dict, "a table", default), f"{self.prefix}{key}.")
+
+    def text(self, key: str, default: str | None = None) -> str:
+        return str(self.get(key, str, "text", default))
+
+    def positive(self, key: str, *, or_zero: bool = False, default: float | None = None) -> float:
+        value = self.get(key, int | float, "a number", default)
+        if not (0 < value < math.inf or (or_zero and value == 0)):
+            raise TileError(f"{self.prefix}{key} should be a positive number, got {value}")
+        return float(value)
+
+    def whole(self, key: str, default: int | None = None) -> int:
+        value: int = self.get(key, int, "a whole number", default)
+        if key in self.values:
+            self.positive(key)
+        return value
+
+
+def machine_from(stem: str, values: dict[str, Any]) -> Machine:
+    file = _Table(values)
+    if (version := file.get("format", int, f"the number {FORMAT}")) != FORMAT:
+        raise TileError(f"it has format {version}, and this tilelab reads format {FORMAT}")
+    file.allow(
+        *("format", "name", "description", "accuracy", "cores", "launch_us", "vector_tflops"),
+        *(
+            "matrix_tflops",
+            "dram",
+            "l2",
+            "spaces",
+            "moves",
+            "dot_ns",
+            "threads",
+            "fits",
+            "caches",
+            "sources",
+        ),
+    )
+    matrix = file.table("matrix_tflops").allow(*dtypes.NAMES)
+    dram, l2 = file.table("dram").allow("gb_per_s"), file.table("l2").allow("gb_per_s", "mib")
+    spaces, sources = file.table("spaces"), file.table("sources", {})
+    fits, caches = file.table("fits", {}).allow(*matrix.values), file.table("caches", {})
+    machine = Machine(
+        name=file.text("name", stem),
+        description=file.text("description", "a machine of your own"),
+        cores=file.whole("cores"),
+        matrix_peaks={dtype: 1e12 * matrix.positive(dtype) for dtype in matrix.values},
+        vector_peak=1e12 * file.positive("vector_tflops"),
+        dram_bandwidth=1e9 * dram.positive("gb_per_s"),
+        l2_bandwidth=1e9 * l2.positive("gb_per_s"),
+        l2_capacity=round(2**20 * l2.positive("mib")),
+        launch_seconds=1e-6 * file.positive("launch_us", or_zero=True),
+        spaces=tuple(_space(name, spaces.table(name)) for name in spaces.values),
+        accuracy=file.text("accuracy", "unvalidated"),
+        sources={key: sources.text(key) for key in sources.values},
+        dot_seconds=1e-9 * file.positive("dot_ns", or_zero=True, default=0),
+        threads=_threads(file.table("threads")) if "threads" in file.values else None,
+        fits={dtype: _fit(fits.table(dtype)) for dtype in fits.values},
+        caches={level: _cache(caches.table(level)) for level in caches.values},
+    )
+    for role in ROLES:
+        if not machine.works_from(role):
+            raise TileError(f'no entry of spaces has "{role}" in its holds, staging ones aside')
+    names = [GM, *(name for one in machine.spaces for name in (one.name, one.alias) if name)]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise TileError(f"{twice[0]} names two of the spaces, or global memory too")
+    return replace(machine, links=_links(file, machine))
+
+
+def _fit(table: _Table) -> Fit:
+    table.allow(*(field.name for field in fields(Fit)))
+    read: dict[str, Any] = {"launch_us": table.positive("launch_us", or_zero=True)}
+    read |= {key: table.positive(key) for key in ("compute", "l2", "dram")}
+    for key in table.values.keys() - read.keys() - {"rows"}:
+        read[key] = (
+            table.text(key) if key in ("data", "method") else table.positive(key, or_zero=True)
+        )
+    return Fit(**read, rows=table.whole("rows", 0))
+
+
+def _cache(table: _Table) -> Cache:
+    table.allow("kib", "gb_per_s")
+    return Cache(round(1024 * table.positive("kib")), 1e9 * table.positive("gb_per_s"))
+
+
+def _threads(table: _Table) -> Threads:
+    return Threads(*map(table.allow(*Threads._fields).whole, Threads._fields))
+
+
+def _space(name: str, table: _Table) -> Space:
+    table.allow("kib", "holds", "alias", "align", "staging", "fractal")
+    holds = table.get("holds", list, "a list of roles")
+    for role in holds:
+        if role not in ROLES:
+            raise unknown(f"role in {table.prefix}holds:", role, ROLES)
+    fractal = table.table("fractal", {}).allow("height", "width", "height_bytes", "width_bytes")
+    sides = []
+    for side in ("height", "width"):
+        if {side, f"{side}_bytes"} <= set(fractal.values):
+            raise TileError(f"give {fractal.prefix}{side} or {side}_bytes, and not both")
+        sides.append(fractal.whole(side, 0) or fractal.whole(f"{side}_bytes", 1))
+    return Space(
+        name,
+        math.ceil(1024 * table.positive("kib")),
+        tuple(holds),
+        alias=table.text("alias", ""),
+        align=table.whole("align", 1),
+        staging=table.get("staging", bool, "true or false", False),
+        fractal=(sides[0], sides[1]),
+        in_bytes=("height_bytes" in fractal.values, "width_bytes" in fractal.values),
+    )
+
+
+def _links(file: _Table, machine: Machine) -> dict[tuple[str, str], Link]:
+    """With no `moves`, every move is legal. Only those to and from GM then take time."""
+    names = [GM, *(space.name for space in machine.spaces)]
+    every = [{"from": a, "to": b} for a in names for b in names if (a, b) != (GM, GM)]
+    links = {}
+    for at, entry in enumerate(file.get("moves", list, "a list of tables", every)):
+        move = _Table({f"moves[{at}]": entry}).table(f"moves[{at}]")
+        move.allow("from", "to", "pipe", "gb_per_s", "latency_ns")
+        source, target = ends = move.text("from"), move.text("to")
+        for end in ends:
+            if end not in names:
+                raise unknown(f"space in moves[{at}]:", end, names)
+        share = machine.l2_bandwidth / machine.cores if GM in ends else math.inf
+        links[ends] = Link(
+            move.text("pipe", "load" if source == GM else "store" if target == GM else "move"),
+            1e9 * move.positive("gb_per_s") if "gb_per_s" in entry else share,
+            1e-9 * move.positive("latency_ns", or_zero=True, default=0),
+        )
+    return links

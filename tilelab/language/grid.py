@@ -1,0 +1,52 @@
+"""The grid: which program this is, how many there are, and how many tiles cover an axis."""
+
+from typing import Any
+
+from tilelab.errors import TileError
+from tilelab.language.arguments import axis_of, integer
+from tilelab.language.program import current
+from tilelab.language.varying import varying
+from tilelab.trace.ops import Shape
+
+
+def program_id(axis: int) -> Any:
+    """This program's position along one axis of the grid, from 0. It behaves as a Python int."""
+    program = current("tl.program_id")
+    axis = axis_of(axis, len(program.grid), f"the grid {program.grid}")
+    ids = program.ids[axis]
+    if isinstance(ids, int):
+        return ids
+    if axis not in program.id_values:
+        program.id_values[axis] = varying(ids)
+    return program.id_values[axis]
+
+
+def num_programs(axis: int) -> int:
+    """The length of one axis of the grid."""
+    grid = current("tl.num_programs").grid
+    return grid[axis_of(axis, len(grid), f"the grid {grid}")]
+
+
+def cdiv(a: Any, b: Any) -> Any:
+    """`a / b` rounded up: how many tiles of size `b` cover `a` elements.
+
+    >>> cdiv(10, 4)
+    3
+    """
+    a, b = integer(a, "cdiv's first argument"), integer(b, "the tile size in cdiv")
+    if b < 1:
+        raise TileError(f"the tile size in cdiv must be 1 or more, got {int(b)}")
+    return -(-a // b)
+
+
+def unravel(position: Any, shape: Shape) -> list[Any]:
+    """The index in `shape` of a position that is counted with the last axis fastest.
+
+    >>> unravel(7, (3, 5))
+    [1, 2]
+    """
+    index: list[Any] = []
+    for side in reversed(shape):
+        index.insert(0, position % side if side > 1 else 0)
+        position = position // side
+    return index
