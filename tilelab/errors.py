@@ -10,11 +10,30 @@ USE_COUNT = (
 
 
 class TileError(Exception):
-    """Base class of tilelab's own errors."""
+    """Base class of tilelab's own errors.
+
+    >>> import tilelab as tl
+    >>> try:
+    ...     tl.cdiv(10, 0)
+    ... except tl.TileError as error:
+    ...     print(error)
+    the tile size in cdiv must be 1 or more, got 0
+    """
 
 
 class PlacementError(TileError):
-    """A tile breaks a `rule` of the on-chip memories. docs/buffers.md lists them."""
+    """A tile breaks a `rule` of the on-chip memories. docs/buffers.md lists them.
+
+    >>> import numpy as np, tilelab as tl
+    >>> @tl.kernel
+    ... def stage(a):
+    ...     tl.load(a, (0, 0), (16, 16), space="Mat", address=3)
+    >>> try:
+    ...     stage[1](np.ones((16, 16), "float16"))
+    ... except tl.PlacementError as error:
+    ...     print(error.rule)
+    misaligned
+    """
 
     def __init__(self, rule: str, message: str, line: Any = None) -> None:
         super().__init__(message)

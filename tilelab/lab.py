@@ -67,7 +67,15 @@ def check(exercise: KernelCheck | FunctionCheck) -> Verdict:
 
 
 def show(verdict: Verdict) -> None:
-    """Show a verdict, with its picture, without entering it in the lab's `summary`."""
+    """Show a verdict, with its picture, without entering it in the lab's `summary`.
+
+    >>> from tilelab.lab import FunctionCheck, show
+    >>> half = FunctionCheck("half", spec=lambda n: n / 2, cases={"n is odd": {"n": 7}})
+    >>> show(half.run(lambda n: n // 2))
+    ✗ half: failed
+      It is wrong when n is odd: it returned 3, and should have returned 3.5.
+      With n=7.
+    """
     _show(verdict.status, f"{verdict.name}: {verdict.status}", verdict.details())
     if verdict.marks and get_ipython() is not None:
         from tilelab.plots import marking  # matplotlib is slow to load, and often not needed
@@ -107,7 +115,16 @@ def _figure(value: Any) -> str:
 
 
 def summary() -> Table:
-    """The latest verdict on each exercise that has been checked, and the points so far."""
+    """The latest verdict on each exercise that has been checked, and the points so far.
+
+    >>> verdicts.clear()  # as in a new notebook
+    >>> _ = check(FunctionCheck("half", spec=lambda n: n / 2, cases={"n is odd": {"n": 7}}))
+    ○ half: not attempted
+      Write half, run its cell, and then run this one again.
+    >>> summary()
+    0 of 1 points
+      ○  half  not attempted  0 of 1
+    """
     rows: list[tuple[str, ...]] = [
         (LOOKS[one.status][0], one.name, one.status, f"{one.points:g} of {one.possible:g}")
         for one in verdicts.values()
@@ -118,7 +135,15 @@ def summary() -> Table:
 
 
 def progress(folder: str | Path = ".") -> Table:
-    """Which exercises had passed when each notebook in `folder` was last saved."""
+    """Which exercises had passed when each notebook in `folder` was last saved.
+
+    >>> import tempfile
+    >>> from tilelab.lab import progress
+    >>> with tempfile.TemporaryDirectory() as empty:
+    ...     progress(empty)
+    Exercises passed, as last saved
+    Nothing yet. Run this cell in the folder that has your labs.
+    """
     import nbformat  # slow to load, and only the welcome page comes here
 
     rows: list[tuple[str, ...]] = []

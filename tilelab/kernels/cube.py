@@ -138,6 +138,13 @@ def cube_matmul(
 
     `tile` is (m, n, k) in L0. One load brings `panel` elements of K into L1, by default one
     tile's. The result has the accumulator's dtype.
+
+    >>> import numpy as np, tilelab as tl
+    >>> a = np.ones((32, 64), "float16")
+    >>> with tl.record("fast") as trace:
+    ...     c = tl.cube_matmul(a, a.T, (32, 32, 16), panel=32)
+    >>> float(c[0, 0]), trace.links["L1", "L0A"]
+    (64.0, 4096)
     """
     a, b, shape, k = matmul_operands(a, b, a_trans, b_trans)
     if a.ndim != b.ndim:

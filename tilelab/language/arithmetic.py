@@ -126,8 +126,15 @@ def _select(condition: Array, x: Array, y: Array) -> Array:
 def where(condition: Any, x: Any, y: Any) -> Any:
     """`x` where `condition` holds and `y` elsewhere: the `if` of tile values.
 
-    `tl.where(t > 0, t, 0.1 * t)` is a leaky ReLU. Between two plain numbers the result is
-    float32 or int32.
+    Between two plain numbers the result is float32 or int32.
+
+    >>> import numpy as np, tilelab as tl
+    >>> @tl.kernel
+    ... def mask():
+    ...     print(tl.where(tl.arange(4) < 3, 0.0, -np.inf))
+    >>> mask[1]()
+    Tile(shape=(4,), dtype=float32)
+    [  0.   0.   0. -inf]
     """
     condition, x, y = values = [_operand(value, "where") for value in (condition, x, y)]
     if not any(type(value) is Tile for value in values):

@@ -20,7 +20,16 @@ def empty(
     address: Any = None,
     buffer: Any = None,
 ) -> Tile:
-    """A buffer with nothing in it yet. It has a `space` and an `address`, and cannot be read."""
+    """A buffer with nothing in it yet. It has a `space` and an `address`, and cannot be read.
+
+    >>> import tilelab as tl
+    >>> @tl.kernel
+    ... def reserve():
+    ...     room = tl.empty((16, 16), "float16", space="Mat", address=1024)
+    ...     print(room.space, room.address)
+    >>> reserve[1]()
+    L1 1024
+    """
     program = current("tl.empty")
     shape, dtype = sizes(shape, "a tile's shape"), dtypes.resolve(dtype)
     op = program.record(
@@ -48,7 +57,17 @@ def move(tile: Any, space: Any, address: Any = None) -> Tile:
 def extract(
     tile: Any, shape: Any, offsets: Any, space: Any, address: Any = None, *, buffer: Any = None
 ) -> Tile:
-    """`move` for a window: the part of `tile` that has this `shape` and starts at `offsets`."""
+    """`move` for a window: the part of `tile` that has this `shape` and starts at `offsets`.
+
+    >>> import numpy as np, tilelab as tl
+    >>> @tl.kernel
+    ... def stage(a):
+    ...     panel = tl.load(a, (0, 0), (16, 64), space="Mat")
+    ...     left = tl.extract(panel, (16, 16), (0, 32), "Left")
+    ...     print(left.shape, left.space)
+    >>> stage[1](np.ones((16, 64), "float16"))
+    (16, 16) L0A
+    """
     tile = owned(tile, current("tl.extract"), "what tl.extract takes a window of")
     shape = sizes(shape, "the window's shape")
     offsets = tuple(operator.index(integer(at, "each offset")) for at in sequence(offsets))

@@ -29,7 +29,17 @@ def zeros(
     address: Any = None,
     buffer: Any = None,
 ) -> Tile:
-    """A tile of zeros, such as a new accumulator."""
+    """A tile of zeros, such as a new accumulator.
+
+    >>> import tilelab as tl
+    >>> @tl.kernel
+    ... def show():
+    ...     print(tl.zeros((2, 3)))
+    >>> show[1]()
+    Tile(shape=(2, 3), dtype=float32)
+    [[0. 0. 0.]
+     [0. 0. 0.]]
+    """
     return _constant("zeros", shape, 0, dtype, space, address, buffer)
 
 
@@ -42,12 +52,32 @@ def full(
     address: Any = None,
     buffer: Any = None,
 ) -> Tile:
-    """A tile with `value` in every element."""
+    """A tile with `value` in every element.
+
+    >>> import numpy as np, tilelab as tl
+    >>> @tl.kernel
+    ... def show():
+    ...     print(tl.full((3,), -np.inf))
+    >>> show[1]()
+    Tile(shape=(3,), dtype=float32)
+    [-inf -inf -inf]
+    """
     return _constant("full", shape, value, dtype, space, address, buffer)
 
 
 def arange(n: Any) -> Tile:
-    """The int32 tile 0, 1, ..., n - 1. `i * n + tl.arange(n)` gives the positions in tile `i`."""
+    """The int32 tile 0, 1, ..., n - 1. `i * n + tl.arange(n)` gives the positions in tile `i`.
+
+    >>> import tilelab as tl
+    >>> @tl.kernel
+    ... def show():
+    ...     print(4 * tl.program_id(0) + tl.arange(4))
+    >>> show[2]()
+    Tile(shape=(4,), dtype=int32)
+    [0 1 2 3]
+    Tile(shape=(4,), dtype=int32)
+    [4 5 6 7]
+    """
     program = current("tl.arange")
     shape = sizes((n,), "arange's tile")
     op = program.record("arange", shape, dtypes.INT32)

@@ -10,7 +10,18 @@ from tilelab.trace.ops import Shape
 
 
 def program_id(axis: int) -> Any:
-    """This program's position along one axis of the grid, from 0. It behaves as a Python int."""
+    """This program's position along one axis of the grid, from 0. It behaves as a Python int.
+
+    >>> import tilelab as tl
+    >>> @tl.kernel
+    ... def show():
+    ...     print(tl.program_id(0), tl.program_id(1))
+    >>> show[2, 2]()
+    0 0
+    0 1
+    1 0
+    1 1
+    """
     program = current("tl.program_id")
     axis = axis_of(axis, len(program.grid), f"the grid {program.grid}")
     ids = program.ids[axis]
@@ -22,7 +33,16 @@ def program_id(axis: int) -> Any:
 
 
 def num_programs(axis: int) -> int:
-    """The length of one axis of the grid."""
+    """The length of one axis of the grid.
+
+    >>> import tilelab as tl
+    >>> @tl.kernel
+    ... def show():
+    ...     print(tl.program_id(0), "of", tl.num_programs(0))
+    >>> show[2]()
+    0 of 2
+    1 of 2
+    """
     grid = current("tl.num_programs").grid
     return grid[axis_of(axis, len(grid), f"the grid {grid}")]
 

@@ -59,27 +59,77 @@ def view(
     address: Any = None,
     buffer: Any = None,
 ) -> Tile:
-    """`load`, addressed by element: the tile of this `shape` that starts at `offsets`."""
+    """`load`, addressed by element: the tile of this `shape` that starts at `offsets`.
+
+    >>> import numpy as np, tilelab as tl
+    >>> @tl.kernel
+    ... def show(x):
+    ...     print(tl.view(x, (3,), (2,)))
+    >>> show[1](np.arange(10, 20, dtype="int32"))
+    Tile(shape=(3,), dtype=int32)
+    [12 13 14]
+    """
     return _read("view", array, offsets, shape, fill, space, address, buffer)
 
 
 def store(array: Any, index: Any, tile: Any) -> None:
-    """Write `tile` as tile number `index` of `array`, dropping whatever overhangs the edge."""
+    """Write `tile` as tile number `index` of `array`, dropping whatever overhangs the edge.
+
+    >>> import numpy as np, tilelab as tl
+    >>> @tl.kernel
+    ... def fill(y):
+    ...     tl.store(y, (1,), tl.full((4,), 7))
+    >>> y = np.zeros(6)
+    >>> fill[1](y)
+    >>> y
+    array([0., 0., 0., 0., 7., 7.])
+    """
     _write("store", array, index, tile)
 
 
 def assemble(tile: Any, offsets: Any, array: Any) -> None:
-    """`store`, addressed by element: write `tile` with its first element at `offsets`."""
+    """`store`, addressed by element: write `tile` with its first element at `offsets`.
+
+    >>> import numpy as np, tilelab as tl
+    >>> @tl.kernel
+    ... def fill(y):
+    ...     tl.assemble(tl.full((4,), 7), (1,), y)
+    >>> y = np.zeros(6)
+    >>> fill[1](y)
+    >>> y
+    array([0., 7., 7., 7., 7., 0.])
+    """
     _write("assemble", array, offsets, tile)
 
 
 def atomic_add(array: Any, index: Any, tile: Any) -> None:
-    """Add `tile` to tile number `index` of `array`. Several programs may add to the same place."""
+    """Add `tile` to tile number `index` of `array`. Several programs may add to the same place.
+
+    >>> import numpy as np, tilelab as tl
+    >>> @tl.kernel
+    ... def sum_rows(x, y):
+    ...     tl.atomic_add(y, (0, 0), tl.load(x, (tl.program_id(0), 0), (1, 2)))
+    >>> y = np.zeros((1, 2))
+    >>> sum_rows[3](np.ones((3, 2)), y)
+    >>> y
+    array([[3., 3.]])
+    """
     _write("atomic_add", array, index, tile)
 
 
 def scalar(array: Any, index: Any) -> Any:
-    """One element of an integer array, as an int that may steer loops and address tiles."""
+    """One element of an integer array, as an int that may steer loops and address tiles.
+
+    >>> import numpy as np, tilelab as tl
+    >>> @tl.kernel
+    ... def pick(work, x, y):
+    ...     i = tl.program_id(0)
+    ...     tl.store(y, (i,), tl.load(x, (tl.scalar(work, (i,)),), (2,)))
+    >>> y = np.zeros(4)
+    >>> pick[2](np.array([2, 0]), np.arange(6.0), y)
+    >>> y
+    array([4., 5., 0., 1.])
+    """
     program = current("tl.scalar")
     if type(array) is not Handle:
         raise _not_an_array(array, "scalar")

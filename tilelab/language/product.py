@@ -23,6 +23,15 @@ def dot(a: Any, b: Any, acc: Any = None, *, space: Any = None, address: Any = No
 
     With no `acc` the result is float32 for float32, float16 and bfloat16, float64 for float64,
     and int32 for int8. On placed tiles it then overwrites `address`; with `acc` it adds in place.
+
+    >>> import tilelab as tl
+    >>> @tl.kernel
+    ... def show():
+    ...     a, b = tl.full((1, 3), 2, "float16"), tl.full((3, 2), 5, "float16")
+    ...     print(tl.dot(a, b, tl.full((1, 2), 100)))
+    >>> show[1]()
+    Tile(shape=(1, 2), dtype=float32)
+    [[130. 130.]]
     """
     program = current("tl.dot")
     a, b = owned(a, program, "dot's first operand"), owned(b, program, "dot's second operand")

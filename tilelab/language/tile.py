@@ -110,7 +110,16 @@ class Tile(Operators):
         return Tile(program, op, valid, later or np.asarray(change(self._data, len(program.lanes))))
 
     def astype(self, dtype: Any) -> "Tile":
-        """The same values in another dtype. Floats round; a float becomes an integer by cutting."""
+        """The same values in another dtype. Floats round; a float becomes an integer by cutting.
+
+        >>> import tilelab as tl
+        >>> @tl.kernel
+        ... def show():
+        ...     print(tl.full((1,), 2049).astype("float16").astype("int32"))
+        >>> show[1]()
+        Tile(shape=(1,), dtype=int32)
+        [2048]
+        """
         dtype = dtypes.resolve(dtype)
         if dtype == self.dtype:
             return self
@@ -126,7 +135,15 @@ class Tile(Operators):
         return self._derive("transpose", shape, valid, lambda x, _: x.swapaxes(-1, -2))
 
     def transpose(self, *axes: Any) -> "Tile":
-        """The tile with its axes in another order, as in numpy. With none given, reversed."""
+        """The tile with its axes in another order, as in numpy. With none given, reversed.
+
+        >>> import tilelab as tl
+        >>> @tl.kernel
+        ... def show():
+        ...     print(tl.zeros((2, 3, 4)).transpose(2, 0, 1).shape)
+        >>> show[1]()
+        (4, 2, 3)
+        """
         asked = sequence(axes[0] if len(axes) == 1 else axes) or range(self.ndim)[::-1]
         order = [axis_of(one, self.ndim, f"a tile of shape {self.shape}") for one in asked]
         if sorted(order) != list(range(self.ndim)):
@@ -145,7 +162,17 @@ class Tile(Operators):
         return self._derive("permute", shape, valid, permute)  # type: ignore[arg-type]
 
     def reshape(self, *shape: Any) -> "Tile":
-        """The same elements in another shape; one side may be -1, as in numpy."""
+        """The same elements in another shape; one side may be -1, as in numpy.
+
+        >>> import tilelab as tl
+        >>> @tl.kernel
+        ... def show():
+        ...     print(tl.arange(6).reshape(2, -1))
+        >>> show[1]()
+        Tile(shape=(2, 3), dtype=int32)
+        [[0 1 2]
+         [3 4 5]]
+        """
         asked = sizes(shape[0] if len(shape) == 1 else shape, "the new shape", least=-1)
         try:
             new = np.broadcast_to(False, self.shape).reshape(asked).shape
@@ -177,15 +204,42 @@ class Tile(Operators):
         return (self[row] for row in range(len(self)))
 
     def sum(self, axis: Any = None, keepdims: bool = False) -> "Tile":
-        """The sum, padding included, in at least float32 or int32."""
+        """The sum, padding included, in at least float32 or int32.
+
+        >>> import tilelab as tl
+        >>> @tl.kernel
+        ... def show():
+        ...     print(tl.arange(6).reshape(2, 3).sum(axis=1))
+        >>> show[1]()
+        Tile(shape=(2,), dtype=int32)
+        [ 3 12]
+        """
         return self._reduce("sum", np.add, dtypes.accumulator(self.dtype), axis, keepdims)
 
     def max(self, axis: Any = None, keepdims: bool = False) -> "Tile":
-        """The largest element, padding included: load with `fill=-np.inf` to leave it out."""
+        """The largest element, padding included: load with `fill=-np.inf` to leave it out.
+
+        >>> import numpy as np, tilelab as tl
+        >>> @tl.kernel
+        ... def show(x):
+        ...     print(tl.load(x, (0,), (4,), fill=-np.inf).max())
+        >>> show[1](np.array([-3.0, -2.0]))
+        Tile(shape=(), dtype=float64)
+        -2.0
+        """
         return self._reduce("max", np.maximum, self.dtype, axis, keepdims)
 
     def min(self, axis: Any = None, keepdims: bool = False) -> "Tile":
-        """The smallest element, padding included: load with `fill=np.inf` to leave it out."""
+        """The smallest element, padding included: load with `fill=np.inf` to leave it out.
+
+        >>> import numpy as np, tilelab as tl
+        >>> @tl.kernel
+        ... def show(x):
+        ...     print(tl.load(x, (0,), (4,), fill=np.inf).min())
+        >>> show[1](np.array([3.0, 2.0]))
+        Tile(shape=(), dtype=float64)
+        2.0
+        """
         return self._reduce("min", np.minimum, self.dtype, axis, keepdims)
 
     def _reduce(self, name: str, ufunc: np.ufunc, dtype: DType, axis: Any, keep: bool) -> "Tile":

@@ -74,7 +74,16 @@ class AddressPanel(Panel):
 
 
 def address_map(trace: Trace, *, ax: Axes | None = None) -> Axes:
-    """Draw the buffers of a trace's slowest program, each with the shape of what it holds."""
+    """Draw the buffers of a trace's slowest program, each with the shape of what it holds.
+
+    >>> import tilelab as tl
+    >>> a = tl.placeholder((128, 256), "float16")
+    >>> with tl.record("count") as trace:
+    ...     _ = tl.cube_matmul(a, a.T, (128, 128, 64), panel=128)
+    >>> ax = tl.plots.address_map(trace)
+    >>> ax.texts[0].get_text()
+    'L1 (Mat): 128 KiB, 25% of its 512 KiB'
+    """
     layout = timeline(trace).layout
     largest: dict[tuple[str, int], Buffer] = {}
     for at, slot in layout.slots.items():

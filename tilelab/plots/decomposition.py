@@ -139,6 +139,11 @@ def tiles(
     """Draw how a `Gemm` is cut by `tile`, or how one `launch` in a trace cut its arrays.
 
     In a trace, `program` chooses whose reads and writes are picked out.
+
+    >>> import tilelab as tl
+    >>> ax = tl.plots.tiles(tl.Gemm(40, 28, 20), tile=(16, 8, 8))
+    >>> [label.get_text() for label in ax.texts[:3]]
+    ['A  40×20', 'B  20×28', 'C  40×28']
     """
     if isinstance(work, Gemm):
         if tile is None or program is not None or 0 in (work.m, work.n, work.k):

@@ -24,7 +24,13 @@ def fractals(
     machine: MachineLike = "ascend910b",
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw a tile's fractals in NZ order: down each column of them, and row by row inside each."""
+    """Draw a tile's fractals in NZ order: down each column of them, and row by row inside each.
+
+    >>> import tilelab as tl
+    >>> ax = tl.plots.fractals((32, 32), "float16")
+    >>> ax.get_title("left")
+    'NZ layout: 32×32 float16, in 16×16 fractals'
+    """
     chip, dtype, shape = load_machine(machine), dtypes.resolve(dtype), sizes(shape, "the shape")
     if len(shape) != 2:
         raise TileError(f"a tile of fractals has two sides, got {shape}")

@@ -109,7 +109,16 @@ class HeatPanel(ArraysPanel):
 
 
 def reads(trace: Trace, *, launch: int = 0, ax: Axes | None = None) -> Axes:
-    """Draw how often one `launch` in a trace read each element of its arrays."""
+    """Draw how often one `launch` in a trace read each element of its arrays.
+
+    >>> import tilelab as tl
+    >>> a, b = (tl.placeholder((64, 64), "float32") for _ in "ab")
+    >>> with tl.record("count") as trace:
+    ...     _ = tl.matmul(a, b, tile=(32, 16, 16))
+    >>> ax = tl.plots.reads(trace)
+    >>> [label.get_text() for label in ax.texts[3:6]]
+    ['4×', '2×', 'never']
+    """
     chosen = launch_of(trace, launch)
     ax = style.axes_or_new(ax, (4.8, 4.4) if is_product(chosen) else (7.2, 3.0))
     HeatPanel(ax, chosen, expand(chosen))

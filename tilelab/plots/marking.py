@@ -39,7 +39,19 @@ def as_png(verdict: Verdict) -> str:
 
 
 def wrong_tiles(verdict: Verdict, *, ax: Axes | None = None) -> Axes:
-    """Draw the wrong elements of a kernel's output, with a cross on each tile that has any."""
+    """Draw the wrong elements of a kernel's output, with a cross on each tile that has any.
+
+    >>> import tilelab as tl
+    >>> from tilelab.lab import KernelCheck
+    >>> @tl.kernel
+    ... def copy(x, y, size):
+    ...     tl.store(y, 0, tl.load(x, 0, size))
+    >>> check = KernelCheck("copy", inputs={"x": "n"}, outputs={"y": "n"}, spec=lambda x: x,
+    ...                     cases=[dict(n=8, size=4)], grid=lambda: 1)
+    >>> ax = tl.plots.wrong_tiles(check.run(copy))
+    >>> ax.get_title("left")
+    'y, 8: 1 of 2 tiles wrong'
+    """
     if not isinstance(verdict, Verdict) or verdict.marks is None:
         raise TileError("only the verdict on a kernel with wrong values has wrong tiles to draw")
     name, wrong, unwritten, tile = verdict.marks

@@ -61,7 +61,16 @@ class LinksPanel(_Bars):
 
 
 def links(trace: Trace, *, ax: Axes | None = None) -> Axes:
-    """Draw the bytes of placed tiles that passed along each link."""
+    """Draw the bytes of placed tiles that passed along each link.
+
+    >>> import tilelab as tl
+    >>> a = tl.placeholder((128, 256), "float16")
+    >>> with tl.record("count") as trace:
+    ...     _ = tl.cube_matmul(a, a.T, (128, 128, 64), panel=128)
+    >>> ax = tl.plots.links(trace)
+    >>> ax.texts[0].get_text()
+    'GM → L1: 128 KiB'
+    """
     if not isinstance(trace, Trace) or not trace.links:
         raise TileError(f"expected the trace of a kernel that places tiles, got {describe(trace)}")
     ax = style.axes_or_new(ax, (4.0, 2.4))
@@ -128,7 +137,14 @@ def checked(estimate: Any) -> Estimate:
 
 
 def traffic(estimate: Estimate, *, ax: Axes | None = None) -> Axes:
-    """Draw the bytes that cross L2 and DRAM, against the least that the work needs."""
+    """Draw the bytes that cross L2 and DRAM, against the least that the work needs.
+
+    >>> import tilelab as tl
+    >>> result = tl.estimate(tl.Gemm(256, 256, 256), "toy", tile=(32, 32, 32))
+    >>> ax = tl.plots.traffic(result)
+    >>> ax.texts[0].get_text()
+    'L2, counted: 2.12 MiB (5.67×)'
+    """
     checked(estimate)
     ax = style.axes_or_new(ax, (4.5, 2.3))
     TrafficPanel(ax, estimate).update(estimate)
@@ -136,7 +152,14 @@ def traffic(estimate: Estimate, *, ax: Axes | None = None) -> Axes:
 
 
 def on_chip(estimate: Estimate, *, ax: Axes | None = None) -> Axes:
-    """Draw one program's share of each on-chip memory."""
+    """Draw one program's share of each on-chip memory.
+
+    >>> import tilelab as tl
+    >>> result = tl.estimate(tl.Gemm(256, 256, 256), "toy", tile=(32, 32, 32))
+    >>> ax = tl.plots.on_chip(result)
+    >>> ax.texts[0].get_text()
+    'scratchpad: 8 KiB of 64 KiB'
+    """
     checked(estimate)
     ax = style.axes_or_new(ax, (4.5, 2.3))
     OnChipPanel(ax, estimate).update(estimate)

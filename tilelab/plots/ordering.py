@@ -92,7 +92,14 @@ class FootprintPanel(Panel):
 
 
 def tile_order(work: Schedule | Estimate, wave: int = 0, *, ax: Axes | None = None) -> Axes:
-    """Draw the order of a schedule's tiles, and what the tiles of one wave read."""
+    """Draw the order of a schedule's tiles, and what the tiles of one wave read.
+
+    >>> import tilelab as tl
+    >>> down = tl.schedule(tl.Gemm(96, 96, 32), (32, 32, 32), 4, order="along_m")
+    >>> ax = tl.plots.tile_order(down, wave=1)
+    >>> ax.get_title("left")
+    'Tiles of C, and the panels that a wave reads'
+    """
     schedule = drawable(work)
     waves = -(-schedule.tiles // schedule.workers)
     if not 0 <= integer(wave, "the wave") < waves:

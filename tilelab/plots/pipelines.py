@@ -66,7 +66,16 @@ class TimelinePanel(Panel):
 
 
 def timeline(trace: Trace, *, seconds: float | None = None, ax: Axes | None = None) -> Axes:
-    """Draw the pipes of a trace's slowest program. `seconds` fixes the axis, to compare two."""
+    """Draw the pipes of a trace's slowest program. `seconds` fixes the axis, to compare two.
+
+    >>> import tilelab as tl
+    >>> a = tl.placeholder((128, 256), "float16")
+    >>> with tl.record("count") as trace:
+    ...     _ = tl.cube_matmul(a, a.T, (128, 128, 64), panel=128)
+    >>> ax = tl.plots.timeline(trace)
+    >>> [lane.get_text() for lane in ax.get_yticklabels()]
+    ['MTE2', 'MTE1', 'M', 'FIX']
+    """
     slowest = pipes.timeline(trace)
     ax = style.axes_or_new(ax, (8.0, 2.3))
     TimelinePanel(ax, list(slowest.busy)).update(slowest, seconds)

@@ -117,6 +117,13 @@ def roofline(
     """Draw an estimate under its machine's roofs, beside `earlier` ones; a dict names them.
 
     The estimate appears twice at one height: at its L2 intensity, and at its DRAM intensity.
+
+    >>> import tilelab as tl
+    >>> result = tl.estimate(tl.Gemm(256, 256, 256), "toy", tile=(32, 32, 32))
+    >>> smaller = tl.estimate(tl.Gemm(256, 256, 256), "toy", tile=(8, 8, 32))
+    >>> ax = tl.plots.roofline(result, {"8×8": smaller})
+    >>> ax.get_title("left")
+    'Roofline of toy (modelled)'
     """
     checked(estimate)
     names = list(earlier) if isinstance(earlier, Mapping) else []

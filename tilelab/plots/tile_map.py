@@ -25,7 +25,13 @@ def _short(name: str) -> str:
 
 
 def ranking(ranked: Ranking, *, ax: Axes | None = None) -> Axes:
-    """Draw the result of `tl.search`: each tile's best speed, as a share of the best of all."""
+    """Draw the result of `tl.search`: each tile's best speed, as a share of the best of all.
+
+    >>> import tilelab as tl
+    >>> ax = tl.plots.ranking(tl.search(tl.Gemm(256, 256, 256), "toy"))
+    >>> ax.get_title("left")
+    '256×256×256 float16 matmul on toy (modelled, unvalidated)'
+    """
     if not isinstance(ranked, Ranking):
         raise TileError(f"expected the result of tl.search, got {describe(ranked)}")
     panel = Panel(ax := style.axes_or_new(ax, (6.4, 5.0)))

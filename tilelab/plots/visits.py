@@ -58,7 +58,13 @@ class VisitsPanel(Panel):
 
 
 def visits(nest: Nest, block: str, upto: int, *, ax: Axes | None = None) -> Axes:
-    """Draw a block's buffers after its first `upto` iterations."""
+    """Draw a block's buffers after its first `upto` iterations.
+
+    >>> import tilelab as tl
+    >>> ax = tl.plots.visits(tl.loops.matmul(4, 4, 4), "C", upto=10)
+    >>> ax.get_title("left")
+    'When each element was last used'
+    """
     if not isinstance(nest, Nest):
         raise TileError(f"expected a nest, from @T.prim_func, got {describe(nest)}")
     found = visited(nest, nest.find_block(block)[0])

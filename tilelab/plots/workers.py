@@ -143,7 +143,14 @@ def _label(ax: Axes, corners: Array, labels: list[str]) -> None:
 
 
 def schedule(work: Schedule | Estimate, *, ax: Axes | None = None) -> Axes:
-    """Draw each worker's pieces in turn: in K steps for a schedule, and in time for an estimate."""
+    """Draw each worker's pieces in turn: in K steps for a schedule, and in time for an estimate.
+
+    >>> import tilelab as tl
+    >>> streams = tl.schedule(tl.Gemm(96, 96, 128), (32, 32, 32), 4, "stream_k")
+    >>> ax = tl.plots.schedule(streams)
+    >>> ax.texts[0].get_text()
+    'Stream-K: 100% busy'
+    """
     drawn = drawable(work)
     panel = WorkersPanel(style.axes_or_new(ax, (7.0, 2.5)))
     panel.update(work)
@@ -162,7 +169,14 @@ def schedule(work: Schedule | Estimate, *, ax: Axes | None = None) -> Axes:
 
 
 def owners(work: Schedule | Estimate, *, ax: Axes | None = None) -> Axes:
-    """Draw the output's tiles, each in the colours of the workers that compute it."""
+    """Draw the output's tiles, each in the colours of the workers that compute it.
+
+    >>> import tilelab as tl
+    >>> streams = tl.schedule(tl.Gemm(96, 96, 128), (32, 32, 32), 4, "stream_k")
+    >>> ax = tl.plots.owners(streams)
+    >>> ax.get_title("left")
+    'Tiles of C, by worker'
+    """
     drawn = drawable(work)
     panel = OwnersPanel(style.axes_or_new(ax, (3.6, 3.4)))
     panel.update(drawn)

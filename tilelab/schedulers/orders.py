@@ -25,6 +25,14 @@ class Bands:
         0  2  4
         1  3  5
         6  7  8
+
+    `along_n` and `along_m` have bands one tile wide:
+
+    >>> from tilelab.schedulers import along_m, along_n
+    >>> [along_n(number, 2, 2) for number in range(4)]
+    [(0, 0), (0, 1), (1, 0), (1, 1)]
+    >>> [along_m(number, 2, 2) for number in range(4)]
+    [(0, 0), (1, 0), (0, 1), (1, 1)]
     """
 
     name: str
