@@ -62,7 +62,7 @@ def test_the_pixels_mark_edges_the_chosen_program_and_what_was_missed(ax):
 def test_thousands_of_tiles_are_ruled_sparsely(ax):
     tl.plots.tiles(tl.Gemm(16384, 16384, 16384), (8, 8, 8), ax=ax)
     assert sum(len(c.get_segments()) for c in ax.collections if hasattr(c, "get_segments")) < 200
-    assert any("≤ 128 tiles per line" in text.get_text() for text in ax.texts)
+    assert any("lines ≤ 128 tiles apart" in text.get_text() for text in ax.texts)
 
 
 def test_traffic_bars_end_at_their_multiples_of_the_minimum(ax):

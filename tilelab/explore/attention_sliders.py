@@ -72,6 +72,7 @@ class AttentionExplorer(LivePicture):
         others = [point(unfused), (unfused.dram_intensity, unfused.flops_per_second)]
         self._roofline = RooflinePanel(axes((0.57, 0.235, 0.41, 0.695)), fused, others)
         self._roofline.earlier.set(label="unfused", marker="s", ms=7, alpha=1)
+        self._roofline.title(f"Fused, on the roofline of {fused.machine.name} (modelled)")
         self._roofline.legend(earlier=True)
         self.canvas.freeze([*self._bars, self._roofline])
 
@@ -95,8 +96,8 @@ def attention(
     tm, tn = ready.attention_tile(tile)
     sliders = {
         "n": slider("length n", n, LENGTHS),
-        "tm": slider("queries", tm, SIDES),
-        "tn": slider("keys", tn, SIDES),
+        "tm": slider("tile of queries", tm, SIDES),
+        "tn": slider("tile of keys", tn, SIDES),
     }
     menus = {"d": menu("d", sorted({32, 64, 128, d}), d), **chip_menus(dtype, machine)}
     menus["dtype"] = menu("dtype", dtypes.FLOATS, menus["dtype"].value)

@@ -20,13 +20,13 @@ LABELS = {"description_width": "initial"}
 def slider(label: str, value: int, sides: Iterable[int] = SIDES) -> Any:
     options = sorted({*sides, value})
     return widgets.SelectionSlider(
-        description=label, options=options, value=value, style=LABELS, layout={"width": "250px"}
+        description=label, options=options, value=value, style=LABELS, layout={"width": "235px"}
     )
 
 
 def size_boxes(largest: int = LARGEST, **sides: int) -> dict[str, Any]:
     """A box to type in for each side of the problem."""
-    looks = {"style": LABELS, "layout": {"width": "125px"}}
+    looks = {"style": LABELS, "layout": {"width": "105px"}}
     for name, side in sides.items():
         if side > largest:
             raise TileError(
@@ -68,5 +68,5 @@ def tile_menu(tile: tuple[int, int, int]) -> Any:
 
 def range_slider(label: str, value: int, first: int, last: int) -> Any:
     return widgets.IntSlider(
-        value, min=first, max=last, description=label, style=LABELS, layout={"width": "420px"}
+        value, min=first, max=last, description=label, style=LABELS, layout={"width": "380px"}
     )

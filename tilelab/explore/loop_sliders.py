@@ -23,7 +23,7 @@ from tilelab.plots.curves import BarsPanel
 from tilelab.plots.visits import VisitsPanel
 from tilelab.schedulers.problem import matmul_tile
 
-SIZE = (5.6, 5.0)
+SIZE = (4.4, 4.6)
 ORDERS = ["".join(order) for order in itertools.permutations("ijk")]
 FACTORS, LARGEST = (1, 2, 3, 4, 6, 8, 12, 16), 48
 
@@ -40,14 +40,17 @@ class LoopExplorer(LivePicture):
     """`nest` is the one on show, and `trace` its count."""
 
     def __init__(self, naive: Nest, controls: dict[str, Any]) -> None:
-        self._code, self._naive = widgets.HTML(layout={"min_width": "330px"}), naive
+        self._code, self._naive = (
+            widgets.HTML(layout={"flex": "1 1 340px", "min_width": "0"}),
+            naive,
+        )
         row = list(controls.values())
         super().__init__(controls, [row[:3], row[3:]], self._code)
         self._settings: Any = None
         self.canvas = Canvas(SIZE)
         axes = self.canvas.figure.add_axes
         self._visits = VisitsPanel(axes((0.02, 0.57, 0.96, 0.37)), dict(naive.shapes))
-        title = "One run of each loop: its working set (counted)"
+        title = "Each loop's working set (counted)"
         self._levels = BarsPanel(axes((0.02, 0.0, 0.96, 0.43)), title, 6)
         self.canvas.freeze([self._visits, self._levels])
         self.redraw()
@@ -77,7 +80,7 @@ class LoopExplorer(LivePicture):
         }
         self._levels.update(bars, picked=-1)
         loops = textwrap.dedent(nest.script().partition("):\n")[2]).replace("    ", "  ")
-        self._code.value = f'<div style="{CODE};max-width:420px">{escape(loops)}</div>'
+        self._code.value = f'<div style="{CODE}">{escape(loops)}</div>'
 
 
 def loops(

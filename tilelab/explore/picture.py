@@ -15,6 +15,13 @@ from tilelab.explore.canvas import Canvas, png
 from tilelab.model.figures import Estimate
 from tilelab.plots import style
 
+# Each value stands by its own control, and a menu's arrow takes the theme's colour.
+STYLE = """<style>
+.tilelab .widget-hbox { column-gap: 10px; }
+.tilelab .widget-inline-hbox .widget-readout { min-width: 3em; text-align: left; }
+.tilelab .widget-dropdown > select { appearance: auto; background-image: none; padding-right: 0; }
+</style>"""
+
 
 def warning(estimate: Estimate) -> str:
     """The opening of a sentence about a tile that does not fit, and otherwise nothing."""
@@ -42,7 +49,8 @@ class LivePicture(widgets.VBox):  # type: ignore[misc]
         self.canvas: Canvas | None = None
         rows = [*rows, [self.image] if beside is None else [self.image, beside]]
         boxes = [widgets.HBox(list(row), layout={"flex_flow": "row wrap"}) for row in rows]
-        super().__init__([*boxes, self.caption])
+        super().__init__([*boxes, self.caption, widgets.HTML(STYLE, layout={"display": "none"})])
+        self.add_class("tilelab")
         for control in self.controls.values():
             control.observe(lambda _: self.redraw(), "value")
 

@@ -62,7 +62,9 @@ class WaveExplorer(LivePicture):
         self.estimates = {label: _estimates(m, label, **settings) for label in LOOKS}
         plain = self.estimates["data-parallel"]
         times = ", ".join(
-            f"{name} {units.duration(x.seconds)}" for name, x in self.estimates.items()
+            f"{one.schedule.name} {units.duration(one.seconds)}"
+            for one in self.estimates.values()
+            if one.schedule
         )
         self.show(
             f"{warning(plain)}M = {m:,} has {units.plural(plain.programs, 'tile')}: "
@@ -90,7 +92,12 @@ class WaveExplorer(LivePicture):
             panel.label_axes("M")
         keys = list(self._time.lines.values())
         self.canvas.figure.legend(
-            handles=keys, loc="lower center", ncols=3, frameon=False, fontsize=style.SMALL
+            keys,
+            ["data-parallel", "split-K", "two-tile hybrid"],
+            loc="lower center",
+            ncols=3,
+            frameon=False,
+            fontsize=style.SMALL,
         )
         self.canvas.freeze([self._time, self._mfu])
 

@@ -85,7 +85,7 @@ class TilesPanel(Panel):
             notes = [f"tiles of {', '.join(dict.fromkeys(shapes.values())) or 'nothing'}"]
         notes.append(f"program {units.program(cut.program)}")
         if (skip := max((skip for _, skip in rulings), default=1)) > 1:
-            notes.append(f"≤ {skip} tiles per line")
+            notes.append(f"lines ≤ {skip} tiles apart")
         self.note.set_text(("\n" if cut.product else "; ").join(notes))
 
     def _margins(self, area: Area, tiling: Tiling) -> tuple[Array, Array]:

@@ -84,10 +84,10 @@ class TrafficPanel(_Bars):
         self.title("Bytes moved")
         powers = max(3, math.ceil(math.log(max(*_multiples(first), 1) * 4, 4)))
         self.most: float = 2 * 4**powers
-        ticks = [4**power for power in range(0, powers + 1, 1 + powers // 7)]
+        ticks = [4**power for power in range(0, powers + 1, 1 + powers // 5)]
         ax.set_xscale("log")
         ax.set_xlim(BAR_START, self.most)
-        ax.set_xticks(ticks, [f"{tick}×" for tick in ticks])
+        ax.set_xticks(ticks, [f"{tick:,}×" for tick in ticks])
         ax.minorticks_off()
         self.label_axes("times the minimum (log scale)")
 
