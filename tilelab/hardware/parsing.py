@@ -1,4 +1,4 @@
-"""From the contents of a machine file to a `Machine`. docs/machines.md describes the format."""
+"""From the contents of a machine file to a `Machine`. docs/model.md describes the format."""
 
 import math
 from dataclasses import fields, replace
