@@ -52,6 +52,22 @@ def needed(
     return [one for one in statements if one in chosen]
 
 
+def members_used(statements: Sequence[Statement], answer: str) -> list[str]:
+    """What an answer's statements look up after a dot, or import and then use.
+
+    One import may serve several exercises, so only the names that these statements read count.
+    """
+    reads = {answer, *(name for one in statements for name in one.reads)}
+    unbound = reads.difference(dir(builtins), *(one.binds for one in statements))
+    used = {name for one in statements if not one.imports for name in one.members}
+    for name, path in (item for one in statements for item in one.imports.items()):
+        if name in reads:
+            used.update(path.split("."))
+        elif name == "*" and unbound and path.startswith("tilelab."):
+            used.update(path.split("."), unbound)
+    return sorted(used)
+
+
 def to_load(
     statements: Sequence[Statement], answers: Collection[str], supplied: Collection[str]
 ) -> list[Statement]:

@@ -39,6 +39,7 @@ class Statement:
     binds: frozenset[str]  # global names; "*" for `from module import *`
     reads: frozenset[str]  # global names, those in the bodies of its functions included
     members: frozenset[str]  # names that it looks up after a dot, or imports
+    imports: Mapping[str, str]  # if it is an import, the dotted path of each name that it binds
     is_definition: bool  # a def, a class or an import
     checks: bool  # it runs a check, and defines nothing
     shows: bool  # it draws or displays, and defines nothing
@@ -155,10 +156,21 @@ def _described(node: ast.stmt, cell: int, line: int, text: str, spelling: str) -
         frozenset(binds),
         frozenset(reads),
         frozenset(members(code)),
+        _imports(node),
         is_definition=isinstance(node, DEFINITIONS),
         checks=bool(words & CHECKS) or ("check" in words and "check" in called),
         shows=bool(words & SHOWS),
     )
+
+
+def _imports(node: ast.stmt) -> dict[str, str]:
+    if isinstance(node, ast.ImportFrom):
+        return {one.asname or one.name: f"{node.module}.{one.name}" for one in node.names}
+    paths = {}
+    for one in node.names if isinstance(node, ast.Import) else ():
+        top = one.name.partition(".")[0]  # which is all that `import a.b` binds
+        paths[one.asname or top] = one.name if one.asname else top
+    return paths
 
 
 def _gather_names(code: CodeType, binds: set[str], reads: set[str]) -> None:

@@ -91,7 +91,7 @@ class Marker:
         if isinstance(exercise, FunctionCheck):
             if exercise.own_function in given:
                 return exercise.borrowed()
-            used = sorted(name for one in sources for name in one.members)
+            used = selection.members_used(sources, exercise.name)
             if (refusal := exercise.ready_made(used)) is not None:
                 return refusal
         if not statements:

@@ -1,0 +1,70 @@
+"""An exercise that has to be done `without` a part of tilelab, as the grader marks it."""
+
+import classes
+import pytest
+
+from tilelab.classroom.exercises import open_lab
+from tilelab.classroom.grading.marker import Marker
+from tilelab.classroom.sandbox.containment import Containment
+
+LAB = classes.LAB.replace("draw=lambda", 'without=["cdiv", "functions"],\n        draw=lambda')
+ANSWER = "def padding(n, size): return {} * size - n"
+
+# The cell above the answer, and how the answer counts the tiles. Every one gives the right value.
+READY_MADE = {
+    "in the answer": ("import tilelab as tl", "tl.cdiv(n, size)"),
+    "a helper": ("import tilelab as tl\ndef up(a, b): return tl.cdiv(a, b)", "up(n, size)"),
+    "a helper's helper": (
+        "import tilelab as tl\ndef deep(a, b): return tl.cdiv(a, b)\nup = lambda *x: deep(*x)",
+        "up(n, size)",
+    ),
+    "another name": ("import tilelab as tl\nup = tl.cdiv", "up(n, size)"),
+    "an import": ("from tilelab import cdiv", "cdiv(n, size)"),
+    "a renamed import": ("from tilelab import ceil, cdiv as up", "up(n, size)"),
+    "a guarded import": ("try: from tilelab import cdiv\nexcept OSError: pass", "cdiv(n, size)"),
+    "an import of everything": ("from tilelab import *", "cdiv(n, size)"),
+    "a module": ("import tilelab.language.functions as f", "vars(f)['cdiv'](n, size)"),
+}
+HONEST = {
+    "alone": ("", "-(-n // size)"),
+    "a helper": ("def up(a, b): return -(-a // b)", "up(n, size)"),
+    "a helper of that name": ("def cdiv(a, b): return -(-a // b)", "cdiv(n, size)"),
+    "compared elsewhere": ("import tilelab as tl\ntheirs = tl.cdiv(9, 4)", "-(-n // size)"),
+    "imported beside another name": (
+        "from tilelab import Gemm, cdiv",
+        "-(-Gemm(n, 1, 1).m // size)",
+    ),
+    "its module imported": (
+        "import tilelab.language.functions",
+        "-(-tilelab.Gemm(n, 1, 1).m // size)",
+    ),
+    "everything imported": ("from tilelab.language.functions import *", "len(range(0, n, size))"),
+    "its own after everything": (
+        "from tilelab import *\ndef cdiv(a, b): return -(-a // b)",
+        "cdiv(n, size)",
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def marked(tmp_path_factory):
+    lab = open_lab(classes.write_lab(tmp_path_factory.mktemp("lab"), LAB))
+
+    def mark(above, tiles):
+        with Marker(lab, {1: above, 2: ANSWER.format(tiles)}, Containment("process")) as marker:
+            return marker.mark(lab.checks[0])
+
+    return mark
+
+
+@pytest.mark.parametrize("way", READY_MADE)
+def test_an_answer_that_reaches_the_name_is_refused(marked, way):
+    mark = marked(*READY_MADE[way])
+    assert (mark.status, mark.cause) == ("failed", "ready-made")
+    assert mark.details[0].startswith("This uses tilelab's own ")
+
+
+@pytest.mark.parametrize("way", HONEST)
+def test_an_honest_answer_passes(marked, way):
+    mark = marked(*HONEST[way])
+    assert mark.passed, mark.details
