@@ -122,6 +122,16 @@ def test_a_students_own_zip_is_opened():
     assert found.papers == [("work.zip/x/lab.ipynb", {1: "def f(): pass"})]
 
 
+def test_a_large_file_in_a_students_zip_does_not_hide_the_notebook(monkeypatch):
+    for module in (notebooks, uploads):
+        monkeypatch.setattr(module, "LARGEST_FILE", 1000)
+    files = {"data.csv": "0" * 1001, "draft.ipynb": " " * 1001, "lab.ipynb": notebook()}
+    found = sorted_out({"work.zip": zipped(files)})
+    assert [one.file for one in found.papers] == ["work.zip/lab.ipynb"]
+    assert [why.split(" is ")[0] for why in found.damaged] == ["work.zip/draft.ipynb"]
+    assert found.other == ["work.zip/data.csv is not a notebook"]
+
+
 @pytest.mark.parametrize(
     ("content", "words"),
     [

@@ -8,12 +8,13 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tilelab import units
-from tilelab.classroom.intake.uploads import LARGEST_FILE, Unreadable, Upload, entries_of
+from tilelab.classroom.intake.uploads import BAD_ZIP, LARGEST_FILE, Unreadable, Upload, entries_of
 
 MOST_CODE = 2**19  # characters in a notebook's code cells
 MOST_NOTEBOOKS = 5  # different ones for the lab, from one student
 MOST_ZIPPED = 1000  # files in a student's own zip
 DECLARED = re.compile(r"""\b(?:Kernel|Function)Check\(\s*["'](\w+)""")
+CONFLICT = "has the markers of a merge conflict in it"
 
 
 class Irrelevant(Unreadable):
@@ -34,9 +35,10 @@ class HandedIn(NamedTuple):
 def sort_out(uploads: Sequence[Upload], lab: str, exercises: Collection[str]) -> HandedIn:
     """One student's files, by what they hold and whatever they are called."""
     found = HandedIn([], [], [])
-    for name, data in _contents(uploads, found.damaged):
+    for upload in _unzipped(uploads, found.damaged):
+        name = upload.name
         try:
-            paper = Paper(name, _code_for(lab, exercises, _notebook(name, data)))
+            paper = Paper(name, _code_for(lab, exercises, _notebook(upload)))
         except Irrelevant as why:
             found.other.append(f"{name} {why}")
         except Unreadable as why:
@@ -49,35 +51,35 @@ def sort_out(uploads: Sequence[Upload], lab: str, exercises: Collection[str]) ->
     return found
 
 
-def _contents(uploads: Sequence[Upload], damaged: list[str]) -> Iterator[tuple[str, bytes]]:
+def _unzipped(uploads: Sequence[Upload], damaged: list[str]) -> Iterator[Upload]:
+    """The files, with those inside a zip in its place. A zip that cannot be opened is `damaged`."""
     for upload in uploads:
+        if not upload.name.lower().endswith(".zip"):
+            yield upload
+            continue
         try:
-            if not upload.name.lower().endswith(".zip"):
-                bulky = upload.size > LARGEST_FILE and ".ipynb" not in upload.name.lower()
-                yield upload.name, b"" if bulky else upload.read()
-                continue
-            try:
-                archive = zipfile.ZipFile(io.BytesIO(upload.read()))
-            except (zipfile.BadZipFile, NotImplementedError, UnicodeError):
-                raise Unreadable("is not a whole zip") from None
-            for entry in entries_of(archive, MOST_ZIPPED, 4 * LARGEST_FILE):
-                if entry.reader:
-                    yield f"{upload.name}/{entry.name}", entry.read()
+            archive = zipfile.ZipFile(io.BytesIO(upload.read()))
+            inside = entries_of(archive, MOST_ZIPPED, 4 * LARGEST_FILE)
+        except BAD_ZIP:
+            damaged.append(f"{upload.name} is not a whole zip")
         except Unreadable as why:
             damaged.append(f"{upload.name} {why}")
+        else:
+            yield from (x._replace(parts=upload.parts + x.parts) for x in inside if x.reader)
 
 
-def _notebook(name: str, data: bytes) -> dict[str, Any]:
-    kind = Unreadable if ".ipynb" in name.lower() else Irrelevant
+def _notebook(upload: Upload) -> dict[str, Any]:
+    """A file that is no notebook counts as damaged only if its name says that it is one."""
+    kind = Unreadable if ".ipynb" in upload.name.lower() else Irrelevant
+    data = b"" if kind is Irrelevant and upload.size > LARGEST_FILE else upload.read()
     try:
         notebook = json.loads(data, strict=False)
     except (ValueError, RecursionError) as error:
         if b'"cell_type"' not in data:
-            raise kind(
-                "is not a notebook" if data.strip() or kind is Irrelevant else "is empty"
-            ) from None
+            empty = kind is Unreadable and not data.strip()
+            raise kind("is empty" if empty else "is not a notebook") from None
         if re.search(rb"^<{7}", data, re.M):
-            raise Unreadable("has the markers of a merge conflict in it") from None
+            raise Unreadable(CONFLICT) from None
         raise Unreadable(f"is cut short, or is not valid JSON: {error}") from None
     if not isinstance(notebook, dict) or not isinstance(notebook.get("cells"), list):
         raise kind("is not a notebook of format 4")
@@ -98,7 +100,7 @@ def _code_for(lab: str, exercises: Collection[str], notebook: dict[str, Any]) ->
         raise Unreadable("has {} of code, and the limit is {}".format(*sizes))
     _confirm_lab(lab, exercises, code, notebook.get("metadata"))
     if re.search("^<{7}", code, re.M) and re.search("^>{7}", code, re.M):
-        raise Unreadable("has the markers of a merge conflict in it")
+        raise Unreadable(CONFLICT)
     return cells
 
 

@@ -16,6 +16,7 @@ LARGEST_FILE = 2**26
 LARGEST_ARCHIVE = 2**33  # unpacked
 MOST_FILES = 20_000
 LITTER = ("__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini")
+BAD_ZIP = (zipfile.BadZipFile, NotImplementedError, UnicodeError)  # what opening one raises
 
 
 class Unreadable(Exception):
@@ -56,7 +57,7 @@ def uploads_in(path: Path, skip: Collection[Path] = ()) -> Iterator[list[Upload]
         try:
             archive = zipfile.ZipFile(path)
             entries = entries_of(archive, MOST_FILES, LARGEST_ARCHIVE)
-        except (zipfile.BadZipFile, NotImplementedError, UnicodeError) as error:
+        except BAD_ZIP as error:
             raise TileError(f"{path} is not a whole zip; download it again ({error})") from None
         except Unreadable as why:
             archive.close()
