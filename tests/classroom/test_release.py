@@ -80,6 +80,7 @@ def test_a_source_as_windows_saves_it(source):
         ("# BEGIN SOLUTION", "### begin solution", "cannot make sense of '### begin solution'"),
         ("guess = 42", "print(42)", "cannot make sense of 'print"),
         ("# %%\n", "# %% [markdown]\n", "a cell that is not code"),
+        ("# %%\nguess = 42  # SOLUTION", "guess = 42  # SOLUTION\n# %%", "a cell that is not code"),
         ("format: 1", "format: 2", "it has format 2"),
         ("tilelab:", "other:", "it has none"),
         ("format: 1", "format: [", "cannot read the lab"),

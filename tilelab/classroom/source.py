@@ -59,16 +59,21 @@ def blank_notebook(path: Path) -> NotebookNode:
     notebook = read_lab(path)
     for number, cell in enumerate(notebook.cells, 1):
         try:
-            marks = str({key: value for key, value in cell.metadata.items() if key != "jupyter"})
-            if MEANT_TO_HIDE.search(marks) and not is_hidden(cell):  # a slip would publish it
+            labels = str({key: value for key, value in cell.metadata.items() if key != "jupyter"})
+            if MEANT_TO_HIDE.search(labels) and not is_hidden(cell):  # a slip would publish it
                 raise TileError('to hide a cell, start it with exactly `# %% tags=["hidden"]`')
             if cell.cell_type == "code":
                 cell.source = without_solutions(cell.source)
-            elif "BEGIN SOLUTION" in cell.source:
+            elif "BEGIN SOLUTION" in cell.source or _shows_an_answer(cell):
                 raise TileError("a solution is marked in a cell that is not code")
         except TileError as error:
             raise TileError(f"{path}, cell {number}: {error}") from None
     return notebook
+
+
+def _shows_an_answer(cell: NotebookNode) -> bool:
+    """As a text cell does when the `# %%` under it has been forgotten."""
+    return not is_hidden(cell) and any(map(ASSIGNMENT.fullmatch, cell.source.splitlines()))
 
 
 def is_hidden(cell: NotebookNode) -> bool:
