@@ -122,6 +122,11 @@ def test_bad_input(tmp_path, options, message):
     assert message in done.stderr
 
 
+def test_a_device_cannot_be_chosen_where_none_is_named(tmp_path):
+    write_timings(tmp_path / "t.csv", rows=1)
+    assert "leave out --device" in tilelab("validate t.csv --machine t4 --device t4").stderr
+
+
 def test_calibrate_saves_a_host_and_keeps_the_old_one(tmp_path, monkeypatch):
     monkeypatch.setenv("TILELAB_HOME", str(tmp_path))
     (tmp_path / "host.toml").write_text("by hand")

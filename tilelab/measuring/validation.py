@@ -22,6 +22,8 @@ def of_device(rows: Sequence[Measured], device: str | None) -> list[Measured]:
     """The rows of one device: the one whose name is, or else contains, `device`."""
     names, wanted = {row.device.casefold(): row.device for row in rows}, (device or "").casefold()
     matches = [wanted] if device and wanted in names else [x for x in names if wanted in x]
+    if device and list(names) == [""]:
+        raise TileError("the file names no device, so leave out --device")
     if len(matches) != 1:
         choices = ", ".join(repr(name) for name in sorted(names.values()))
         raise TileError(f"choose one device with --device; the file has {choices}")
