@@ -58,11 +58,6 @@ def test_bad_folders(opened):
     assert (opened, Path("file").read_text()) == ([], "keep me")
 
 
-@pytest.mark.parametrize("command", [[], *([name] for name in main.commands)])
-def test_help_has_an_example(command):
-    assert "Example:\n    tilelab " in CliRunner().invoke(main, [*command, "--help"]).output
-
-
 def test_the_wheel_has_notebooks_and_machines_and_no_solutions(tmp_path):
     build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
     subprocess.run(build, cwd=ROOT, check=True, capture_output=True)

@@ -9,9 +9,13 @@ from tilelab.errors import TileError
 
 
 class Commands(click.Group):
+    """Shows an error that the user can mend as one line, and not as a traceback."""
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # as under `| head`, which click ends quietly
         except (TileError, OSError) as error:
             raise click.ClickException(str(error)) from None
 

@@ -1,0 +1,47 @@
+"""What all the commands share: an example that works, and how they end."""
+
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import classes
+import pytest
+from classes import tilelab
+from support import ROOT
+
+from tilelab.classroom import start
+from tilelab.cli import main
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """The working folder, with each file that an example names."""
+    monkeypatch.chdir(tmp_path)
+    for variable in ("HOME", "USERPROFILE", "TILELAB_HOME"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    monkeypatch.setattr(start, "open_lab", lambda *_: None)
+    shutil.copytree(ROOT / "labs", "labs")
+    classes.write_lab(tmp_path).rename("my_lab.py")
+    with zipfile.ZipFile("submissions.zip", "w") as download:
+        download.write(ROOT / "notebooks/02_tiled_matmul.ipynb", "itoken_11_901_lab.ipynb")
+    (tmp_path / "canvas.csv").write_text("Student,ID,Lab (5)\nIto,11,\n")
+    rows = (f"{256 * n},1024,1024,{5 + 3 * n}" for n in range(1, 13))
+    (tmp_path / "timings.csv").write_text("\n".join(["m,n,k,time_us", *rows]))
+
+
+@pytest.mark.parametrize("command", ["", *main.commands])
+def test_the_example_in_the_help_works(folder, command):
+    example = tilelab(*command.split(), "--help").output.split("Example:\n")[1].splitlines()[0]
+    assert example.startswith(f"    tilelab {command}")
+    done = tilelab(*example.split()[1:])
+    assert done.exit_code == 0, done.output
+
+
+def test_a_reader_that_stops_early_gets_no_error():
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [sys.executable, "-m", "tilelab", "examples", "--list"]
+    with open(writing, "wb") as pipe:
+        assert subprocess.run(command, stdout=pipe, stderr=subprocess.PIPE).stderr == b""
