@@ -7,9 +7,9 @@ import zipfile
 import pytest
 
 import tilelab as tl
-from tilelab.classroom.intake import notebooks, uploads
+from tilelab.classroom.intake import download, notebooks
+from tilelab.classroom.intake.download import File, files_in
 from tilelab.classroom.intake.naming import by_student
-from tilelab.classroom.intake.uploads import Upload, uploads_in
 
 
 def notebook(source="def f(): pass", **metadata):
@@ -26,7 +26,7 @@ def zipped(files):
 
 def sorted_out(files, exercises=("f",)):
     data = {name: x if isinstance(x, bytes) else x.encode() for name, x in files.items()}
-    found = [Upload((name,), len(x), lambda x=x: x) for name, x in data.items()]
+    found = [File((name,), len(x), lambda x=x: x) for name, x in data.items()]
     return notebooks.sort_out(found, "mine", exercises)
 
 
@@ -71,7 +71,7 @@ def test_each_file_finds_its_student(tmp_path, layout, form):
         for name in files:
             (path / name).parent.mkdir(parents=True, exist_ok=True)
             (path / name).touch()
-    with uploads_in(path) as found:
+    with files_in(path) as found:
         owners = {x.name: str(one) for one, own in by_student(found).items() for x in own}
     assert owners == LAYOUTS[layout]
 
@@ -80,7 +80,7 @@ def test_no_entry_of_a_zip_becomes_a_path(tmp_path):
     (tmp_path / "in").mkdir()
     path = tmp_path / "in/all.zip"
     path.write_bytes(zipped({"../up.ipynb": "1", f"{tmp_path}/abs": "2", "..\\win.ipynb": "3"}))
-    with uploads_in(path) as found:
+    with files_in(path) as found:
         assert sorted(one.read() for one in found) == [b"1", b"2", b"3"]
         assert not any(".." in one.parts for one in found)
     assert sorted(tmp_path.rglob("*")) == [tmp_path / "in", path]
@@ -89,7 +89,7 @@ def test_no_entry_of_a_zip_becomes_a_path(tmp_path):
 def test_a_link_is_not_followed(tmp_path):
     (tmp_path / "ito.ipynb").write_text(notebook())
     (tmp_path / "ng.ipynb").symlink_to(tmp_path / "ito.ipynb")
-    with uploads_in(tmp_path) as found:
+    with files_in(tmp_path) as found:
         assert notebooks.sort_out(found[1:], "mine", ["f"]).damaged == [
             "ng.ipynb cannot be read: it is a link or a device, and not a file"
         ]
@@ -99,35 +99,35 @@ def test_a_link_is_not_followed(tmp_path):
     ("limit", "words"), [("MOST_FILES", "holds 3 files"), ("LARGEST_ARCHIVE", "unpacks to 3 B")]
 )
 def test_an_archive_past_a_limit_is_refused(tmp_path, monkeypatch, limit, words):
-    monkeypatch.setattr(uploads, limit, 2)
+    monkeypatch.setattr(download, limit, 2)
     (tmp_path / "all.zip").write_bytes(zipped(dict.fromkeys("abc", "x")))
-    with pytest.raises(tl.TileError, match=words), uploads_in(tmp_path / "all.zip"):
+    with pytest.raises(tl.TileError, match=words), files_in(tmp_path / "all.zip"):
         pass
 
 
 def test_half_a_download_is_refused(tmp_path):
     (tmp_path / "all.zip").write_bytes(zipped({"a": "x"})[:-30])
-    with pytest.raises(tl.TileError, match="not a whole zip"), uploads_in(tmp_path / "all.zip"):
+    with pytest.raises(tl.TileError, match="not a whole zip"), files_in(tmp_path / "all.zip"):
         pass
 
 
 def test_a_file_past_the_limit_is_not_read():
-    huge = Upload(("a.ipynb",), 2**30, lambda: pytest.fail("it was read"))
+    huge = File(("a.ipynb",), 2**30, lambda: pytest.fail("it was read"))
     (why,) = notebooks.sort_out([huge], "mine", ["f"]).damaged
     assert why == "a.ipynb is 1 GiB, and the limit is 64 MiB; clear its outputs"
 
 
 def test_a_students_own_zip_is_opened():
     found = sorted_out({"work.zip": zipped({"x/lab.ipynb": notebook()}), "copy": notebook()})
-    assert found.papers == [("work.zip/x/lab.ipynb", {1: "def f(): pass"})]
+    assert found.notebooks == [("work.zip/x/lab.ipynb", {1: "def f(): pass"})]
 
 
 def test_a_large_file_in_a_students_zip_does_not_hide_the_notebook(monkeypatch):
-    for module in (notebooks, uploads):
+    for module in (download, notebooks):
         monkeypatch.setattr(module, "LARGEST_FILE", 1000)
     files = {"data.csv": "0" * 1001, "draft.ipynb": " " * 1001, "lab.ipynb": notebook()}
     found = sorted_out({"work.zip": zipped(files)})
-    assert [one.file for one in found.papers] == ["work.zip/lab.ipynb"]
+    assert [one.file for one in found.notebooks] == ["work.zip/lab.ipynb"]
     assert [why.split(" is ")[0] for why in found.damaged] == ["work.zip/draft.ipynb"]
     assert found.other == ["work.zip/data.csv is not a notebook"]
 
@@ -162,4 +162,4 @@ def test_what_cannot_be_read_says_why(content, words):
 )
 def test_which_lab_a_notebook_is(content, belongs):
     found = sorted_out({"a.ipynb": content}, exercises="fgh")
-    assert (len(found.papers), len(found.other)) == (belongs, not belongs)
+    assert (len(found.notebooks), len(found.other)) == (belongs, not belongs)

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from tilelab.classroom.exercises import Lab
 from tilelab.classroom.grading.batch import Batch, workers_that_fit
 from tilelab.classroom.grading.results import MISSING, REVIEW, SCORED, Result
+from tilelab.classroom.intake.download import File, files_in
 from tilelab.classroom.intake.naming import Student, by_student
 from tilelab.classroom.intake.notebooks import sort_out
-from tilelab.classroom.intake.uploads import Upload, uploads_in
 from tilelab.classroom.reports import pages, roster
 from tilelab.classroom.reports.folder import Folder
 from tilelab.classroom.reports.gradebook import Gradebook
@@ -60,8 +60,8 @@ def grade(
         raise TileError(f"{out} holds the submissions; give the grades another folder with --out")
     folder = Folder(out, lab.name)
     with Batch(lab, containment, folder.results) as batch:
-        with uploads_in(submissions, skip=[out, *skip]) as uploads:
-            entries = [entered(*one, lab, batch) for one in by_student(uploads).items()]
+        with files_in(submissions, skip=[out, *skip]) as files:
+            entries = [entered(*one, lab, batch) for one in by_student(files).items()]
         if not entries:
             raise TileError(f"there are no submissions in {submissions}")
         with progress(len(batch.waiting), batch.reused) as advance:
@@ -69,11 +69,11 @@ def grade(
         return _written(lab, entries, batch, folder, gradebook)
 
 
-def entered(student: Student, uploads: list[Upload], lab: Lab, batch: Batch) -> Entry:
-    papers, damaged, other = sort_out(uploads, lab.name, lab.points)
-    keys = [batch.add(str(student), *paper) for paper in papers]
-    files = ", ".join(upload.name for upload in uploads[:FILES_NAMED])
-    return Entry(student, keys, files, damaged[:FILES_NAMED], other[:FILES_NAMED])
+def entered(student: Student, files: list[File], lab: Lab, batch: Batch) -> Entry:
+    notebooks, damaged, other = sort_out(files, lab.name, lab.points)
+    keys = [batch.add(str(student), *notebook) for notebook in notebooks]
+    names = ", ".join(file.name for file in files[:FILES_NAMED])
+    return Entry(student, keys, names, damaged[:FILES_NAMED], other[:FILES_NAMED])
 
 
 def concluded(entry: Entry, results: Sequence[Result], possible: float) -> Result:

@@ -10,8 +10,8 @@ from tilelab.classroom.exercises import open_lab
 from tilelab.classroom.grade import concluded, entered
 from tilelab.classroom.grading.batch import Batch
 from tilelab.classroom.grading.results import SCORED, Mark, Result
+from tilelab.classroom.intake.download import files_in
 from tilelab.classroom.intake.naming import Student
-from tilelab.classroom.intake.uploads import uploads_in
 from tilelab.classroom.reports import pages
 from tilelab.classroom.sandbox.containment import Containment
 
@@ -46,8 +46,8 @@ def main(root: Path) -> None:
     containment = Containment("process", **limits).strongest()
     print(f"Containment: {containment}")
     with tempfile.TemporaryDirectory() as store, Batch(lab, containment, Path(store)) as batch:
-        with uploads_in(root / "submission") as uploads:
-            files = [upload for upload in uploads if upload.reader]
+        with files_in(root / "submission") as found:
+            files = [file for file in found if file.reader]
             entry = entered(Student("submission"), files, lab, batch)
         batch.run(1, lambda: None)
         result = concluded(entry, [batch.result(key) for key in entry.keys], lab.possible)

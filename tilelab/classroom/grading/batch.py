@@ -53,12 +53,12 @@ class Batch:
 
     def add(self, student: str, file: str, cells: Mapping[int, str]) -> str:
         """Gives the key to ask `result` for, after `run`."""
-        paper = {"student": student, "file": file, "cells": cells}
-        key = hashlib.sha256(json.dumps([self.basis, paper]).encode()).hexdigest()[:24]
+        notebook = {"student": student, "file": file, "cells": cells}
+        key = hashlib.sha256(json.dumps([self.basis, notebook]).encode()).hexdigest()[:24]
         if (self.store / f"{key}.json").exists():
             self.reused += 1
         else:
-            self.desk.put(key, paper)
+            self.desk.put(key, notebook)
             self.waiting.append(key)
         return key
 
@@ -119,8 +119,7 @@ class _Worker:
         if not self.notebook.with_suffix(".started").exists():
             log = self.notebook.with_suffix(".log").read_text("utf-8", "replace")
             raise TileError(f"nbval could not start the grading notebook:\n{log[-3000:]}")
-        paper, reason = self.desk.get(key), "the grader went down on it twice"
-        Result(paper["student"], paper["file"], REVIEW, reason).save(self.desk.result(key))
+        self.desk.finish(key, REVIEW, reason="the grader went down on it twice")
 
     def _start(self) -> None:
         worker.write_notebook(self.notebook, list(self.queue), len(self.batch.lab.checks))

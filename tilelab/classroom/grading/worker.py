@@ -40,6 +40,11 @@ class Desk:
         """Where a result appears when it is finished, whether or not it is kept for good."""
         return self.folder / f"{key}.result"
 
+    def finish(self, key: str, outcome: str, **details: Any) -> None:
+        """Leave the result of the notebook that was put here under `key`."""
+        notebook = self.get(key)
+        Result(notebook["student"], notebook["file"], outcome, **details).save(self.result(key))
+
 
 def write_notebook(path: Path, keys: Sequence[str], checks: int) -> None:
     def cell(source: str, metadata: dict[str, Any]) -> dict[str, Any]:
@@ -130,12 +135,11 @@ class Tally:
             if self.marks[-1].passed != passed:
                 raise OSError
         if place["last"]:
-            paper, review = self.desk.get(place["key"]), record["review"]
+            review = record["review"]
             outcome, marks = (REVIEW, []) if review else (SCORED, self.marks)
-            result = Result(
-                paper["student"], paper["file"], outcome, review, record["notes"], marks
+            self.desk.finish(
+                place["key"], outcome, reason=review, notes=record["notes"], marks=marks
             )
-            result.save(self.desk.result(place["key"]))
             self.marks = []
 
 

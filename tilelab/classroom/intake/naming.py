@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tilelab.classroom.intake.uploads import Upload
+from tilelab.classroom.intake.download import File
 
 # <name>[_LATE]_<user id>_<attachment id>_<file>, or ..._text.html and ..._link.html for entries
 CANVAS = re.compile(
     r"(?P<name>[\w-]*?)(?:_(?:LATE|late))?_(?P<id>[1-9]\d*)_"
-    r"(?:(?P<upload>[1-9]\d*)_.+|(?:text|link)\.html)"
+    r"(?:(?P<attachment>[1-9]\d*)_.+|(?:text|link)\.html)"
 )
 CANVAS_ANONYMOUS = re.compile(r"(?:LATE_)?(?P<name>anon)_(?P<id>[A-Za-z0-9]{5})_[1-9]\d*_.+")
 # <full name>_<participant id>_assignsubmission_file, as a folder or in front of the file's name
@@ -26,51 +26,52 @@ class Student(NamedTuple):
         return f"{self.name}_{self.id}" if self.id else self.name
 
 
-def by_student(uploads: Sequence[Upload]) -> dict[Student, list[Upload]]:
+def by_student(files: Sequence[File]) -> dict[Student, list[File]]:
     """Each student's files. A student whose folder is empty has none.
 
     >>> names = ["ng_LATE_71_905_lab (1).ipynb", "ng_71_906_notes.pdf", "ito.ipynb",
     ...          "Ana Paz_33_assignsubmission_file/lab.ipynb"]
-    >>> uploads = [Upload(tuple(name.split("/")), 0, bytes) for name in names]
-    >>> {str(student): len(files) for student, files in by_student(uploads).items()}
+    >>> files = [File(tuple(name.split("/")), 0, bytes) for name in names]
+    >>> {str(student): len(own) for student, own in by_student(files).items()}
     {'Ana Paz_33': 1, 'ito': 1, 'ng_71': 2}
     """
-    depth = _wrapping(uploads)
+    depth = _wrapping(files)
     # Canvas never repeats an attachment's number; hw_1_2_ito and hw_1_2_ng are not its names.
-    matches = [CANVAS.fullmatch(upload.parts[-1]) for upload in uploads]
-    numbers = Counter(match["upload"] for match in matches if match and match["upload"])
+    matches = [CANVAS.fullmatch(file.parts[-1]) for file in files]
+    numbers = Counter(match["attachment"] for match in matches if match and match["attachment"])
     students: dict[tuple[str, str], Student] = {}
-    files: dict[Student, list[Upload]] = {}
-    for upload in uploads:
-        if len(upload.parts) > depth:
-            student = _owner(upload, depth, numbers)
+    owned: dict[Student, list[File]] = {}
+    for file in files:
+        if len(file.parts) > depth:
+            student = _owner(file, depth, numbers)
             student = students.setdefault((student.system, student.id or student.name), student)
-            files.setdefault(student, []).extend([upload] if upload.reader else [])
-    return dict(sorted(files.items(), key=lambda item: (str(item[0]).casefold(), item[0])))
+            owned.setdefault(student, []).extend([file] if file.reader else [])
+    return dict(sorted(owned.items(), key=lambda item: (str(item[0]).casefold(), item[0])))
 
 
-def _wrapping(uploads: Sequence[Upload]) -> int:
+def _wrapping(files: Sequence[File]) -> int:
     """How many folders lie around the whole class, as they do when a folder has been zipped."""
     depth = 0
     while True:
-        deeper = [upload for upload in uploads if len(upload.parts) > depth]
-        tops = {upload.parts[depth] for upload in deeper}
-        inside = {upload.parts[depth + 1] for upload in deeper if len(upload.parts) > depth + 1}
-        one_student = len(inside) == 1 and not any(len(u.parts) > depth + 2 for u in deeper)
+        deeper = [file for file in files if len(file.parts) > depth]
+        tops = {file.parts[depth] for file in deeper}
+        inside = {file.parts[depth + 1] for file in deeper if len(file.parts) > depth + 1}
+        one_student = len(inside) == 1 and not any(len(x.parts) > depth + 2 for x in deeper)
         if len(tops) != 1 or not inside or one_student or MOODLE.match(tops.pop()):
             return depth
         depth += 1
 
 
-def _owner(upload: Upload, depth: int, numbers: Counter[str]) -> Student:
-    for part in upload.parts:
+def _owner(file: File, depth: int, numbers: Counter[str]) -> Student:
+    """`depth` folders lie around the class, and `numbers` counts each Canvas attachment number."""
+    for part in file.parts:
         if match := MOODLE.match(part):
             return Student(match["name"], "Moodle", match["id"])
-    top, last = upload.parts[depth], upload.parts[-1]
+    top, last = file.parts[depth], file.parts[-1]
     if match := CANVAS_ANONYMOUS.fullmatch(last):
         return Student(f"anon_{match['id']}")
-    if (match := CANVAS.fullmatch(last)) and numbers[match["upload"]] <= 1 and upload.reader:
+    if (match := CANVAS.fullmatch(last)) and numbers[match["attachment"]] <= 1 and file.reader:
         return Student(match["name"], "Canvas", match["id"])
-    if len(upload.parts) > depth + 1 or not upload.reader:
+    if len(file.parts) > depth + 1 or not file.reader:
         return Student(top)
     return Student(re.sub(r"(?i)(\.ipynb)?(\.[a-z0-9]{1,5})?$", "", top, count=1) or top)

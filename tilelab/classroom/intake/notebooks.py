@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tilelab import units
-from tilelab.classroom.intake.uploads import BAD_ZIP, LARGEST_FILE, Unreadable, Upload, entries_of
+from tilelab.classroom.intake.download import BAD_ZIP, LARGEST_FILE, File, Unreadable, entries_of
 
 MOST_CODE = 2**19  # characters in a notebook's code cells
 MOST_NOTEBOOKS = 5  # different ones for the lab, from one student
@@ -21,59 +21,58 @@ class Irrelevant(Unreadable):
     """A file that is plainly not the student's work on this lab."""
 
 
-class Paper(NamedTuple):
+class Notebook(NamedTuple):
     file: str
     cells: dict[int, str]  # the code cells, by their position among all cells
 
 
 class HandedIn(NamedTuple):
-    papers: list[Paper]
+    notebooks: list[Notebook]
     damaged: list[str]  # a sentence on each file that may be the work, and cannot be read
     other: list[str]  # and on each that is not the work
 
 
-def sort_out(uploads: Sequence[Upload], lab: str, exercises: Collection[str]) -> HandedIn:
+def sort_out(files: Sequence[File], lab: str, exercises: Collection[str]) -> HandedIn:
     """One student's files, by what they hold and whatever they are called."""
     found = HandedIn([], [], [])
-    for upload in _unzipped(uploads, found.damaged):
-        name = upload.name
+    for file in _unzipped(files, found.damaged):
         try:
-            paper = Paper(name, _code_for(lab, exercises, _notebook(upload)))
+            notebook = Notebook(file.name, _code_for(lab, exercises, _parsed(file)))
         except Irrelevant as why:
-            found.other.append(f"{name} {why}")
+            found.other.append(f"{file.name} {why}")
         except Unreadable as why:
-            found.damaged.append(f"{name} {why}")
+            found.damaged.append(f"{file.name} {why}")
         else:
-            if not any(paper.cells == earlier.cells for earlier in found.papers):
-                found.papers.append(paper)
-        if len(found.papers) > MOST_NOTEBOOKS:
+            if not any(notebook.cells == earlier.cells for earlier in found.notebooks):
+                found.notebooks.append(notebook)
+        if len(found.notebooks) > MOST_NOTEBOOKS:
             return HandedIn([], [f"there are over {MOST_NOTEBOOKS} different notebooks for it"], [])
     return found
 
 
-def _unzipped(uploads: Sequence[Upload], damaged: list[str]) -> Iterator[Upload]:
+def _unzipped(files: Sequence[File], damaged: list[str]) -> Iterator[File]:
     """The files, with those inside a zip in its place. A zip that cannot be opened is `damaged`."""
-    for upload in uploads:
-        if not upload.name.lower().endswith(".zip"):
-            yield upload
+    for file in files:
+        if not file.name.lower().endswith(".zip"):
+            yield file
             continue
         try:
-            archive = zipfile.ZipFile(io.BytesIO(upload.read()))
+            archive = zipfile.ZipFile(io.BytesIO(file.read()))
             inside = entries_of(archive, MOST_ZIPPED, 4 * LARGEST_FILE)
         except BAD_ZIP:
-            damaged.append(f"{upload.name} is not a whole zip")
+            damaged.append(f"{file.name} is not a whole zip")
         except Unreadable as why:
-            damaged.append(f"{upload.name} {why}")
+            damaged.append(f"{file.name} {why}")
         else:
-            yield from (x._replace(parts=upload.parts + x.parts) for x in inside if x.reader)
+            yield from (x._replace(parts=file.parts + x.parts) for x in inside if x.reader)
 
 
-def _notebook(upload: Upload) -> dict[str, Any]:
+def _parsed(file: File) -> dict[str, Any]:
     """A file that is no notebook counts as damaged only if its name says that it is one."""
-    kind = Unreadable if ".ipynb" in upload.name.lower() else Irrelevant
-    data = b"" if kind is Irrelevant and upload.size > LARGEST_FILE else upload.read()
+    kind = Unreadable if ".ipynb" in file.name.lower() else Irrelevant
+    data = b"" if kind is Irrelevant and file.size > LARGEST_FILE else file.read()
     try:
-        notebook = json.loads(data, strict=False)
+        parsed = json.loads(data, strict=False)
     except (ValueError, RecursionError) as error:
         if b'"cell_type"' not in data:
             empty = kind is Unreadable and not data.strip()
@@ -81,14 +80,14 @@ def _notebook(upload: Upload) -> dict[str, Any]:
         if re.search(rb"^<{7}", data, re.M):
             raise Unreadable(CONFLICT) from None
         raise Unreadable(f"is cut short, or is not valid JSON: {error}") from None
-    if not isinstance(notebook, dict) or not isinstance(notebook.get("cells"), list):
+    if not isinstance(parsed, dict) or not isinstance(parsed.get("cells"), list):
         raise kind("is not a notebook of format 4")
-    return notebook
+    return parsed
 
 
-def _code_for(lab: str, exercises: Collection[str], notebook: dict[str, Any]) -> dict[int, str]:
+def _code_for(lab: str, exercises: Collection[str], parsed: dict[str, Any]) -> dict[int, str]:
     cells = {}
-    for number, cell in enumerate(notebook["cells"], 1):
+    for number, cell in enumerate(parsed["cells"], 1):
         try:
             if cell["cell_type"] == "code":
                 cells[number] = re.sub(r"\r\n?", "\n", "".join(cell.get("source") or ""))
@@ -98,7 +97,7 @@ def _code_for(lab: str, exercises: Collection[str], notebook: dict[str, Any]) ->
     if len(code) > MOST_CODE:
         sizes = units.size(len(code)), units.size(MOST_CODE)
         raise Unreadable("has {} of code, and the limit is {}".format(*sizes))
-    _confirm_lab(lab, exercises, code, notebook.get("metadata"))
+    _confirm_lab(lab, exercises, code, parsed.get("metadata"))
     if re.search("^<{7}", code, re.M) and re.search("^>{7}", code, re.M):
         raise Unreadable(CONFLICT)
     return cells

@@ -23,7 +23,7 @@ class Unreadable(Exception):
     """A file that cannot be graded. The message follows the file's name in a sentence."""
 
 
-class Upload(NamedTuple):
+class File(NamedTuple):
     parts: tuple[str, ...]  # its path, from the top of the download
     size: int
     reader: Callable[[], bytes] | None  # None for a folder
@@ -44,7 +44,7 @@ class Upload(NamedTuple):
 
 
 @contextlib.contextmanager
-def uploads_in(path: Path, skip: Collection[Path] = ()) -> Iterator[list[Upload]]:
+def files_in(path: Path, skip: Collection[Path] = ()) -> Iterator[list[File]]:
     """What is in a folder or a zip, or the one file. They can be read until the block ends."""
     if path.is_dir():
         found = list(
@@ -65,23 +65,24 @@ def uploads_in(path: Path, skip: Collection[Path] = ()) -> Iterator[list[Upload]
         with archive:
             yield entries
     else:
-        yield [Upload((_tidy(path.name),), path.stat().st_size, path.read_bytes)]
+        yield [File((_tidy(path.name),), path.stat().st_size, path.read_bytes)]
 
 
-def entries_of(archive: zipfile.ZipFile, most: int, largest: int) -> list[Upload]:
+def entries_of(archive: zipfile.ZipFile, most: int, largest: int) -> list[File]:
+    """The files in a zip, if it has at most that many, and unpacks to at most that many bytes."""
     entries = archive.infolist()
     if len(entries) > most:
         raise Unreadable(f"holds {len(entries):,} files, and the limit is {most:,}")
     if (size := sum(entry.file_size for entry in entries)) > largest:
         raise Unreadable(f"unpacks to {units.size(size)}, and the limit is {units.size(largest)}")
-    uploads = []
+    files = []
     for entry in entries:
         path = entry.filename.replace("\\", "/")
         parts = tuple(_tidy(part) for part in path.split("/") if part not in ("", ".", ".."))
         if parts and not any(map(_is_litter, parts)):
             reader = None if path.endswith("/") else partial(_unzipped, archive, entry)
-            uploads.append(Upload(parts, entry.file_size, reader))
-    return sorted(uploads, key=lambda upload: upload.parts)
+            files.append(File(parts, entry.file_size, reader))
+    return sorted(files, key=lambda file: file.parts)
 
 
 def _unzipped(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
@@ -89,13 +90,13 @@ def _unzipped(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
         return stream.read(entry.file_size + 1)  # a size keeps a lying entry from filling memory
 
 
-def _walk(folder: Path, parts: tuple[str, ...], skip: Collection[Path]) -> Iterator[Upload]:
+def _walk(folder: Path, parts: tuple[str, ...], skip: Collection[Path]) -> Iterator[File]:
     try:
         paths = sorted(folder.iterdir())
     except OSError as error:
         if not parts:
             raise
-        yield Upload((*parts, "*"), 0, partial(_refuse, error.strerror))
+        yield File((*parts, "*"), 0, partial(_refuse, error.strerror))
         return
     for path in paths:
         if _is_litter(path.name) or path in skip:
@@ -103,12 +104,12 @@ def _walk(folder: Path, parts: tuple[str, ...], skip: Collection[Path]) -> Itera
         here = (*parts, _tidy(path.name))
         if path.is_symlink() or not (path.is_dir() or path.is_file()):
             # A link in a student's repository could lead to someone else's work.
-            yield Upload(here, 0, partial(_refuse, "it is a link or a device, and not a file"))
+            yield File(here, 0, partial(_refuse, "it is a link or a device, and not a file"))
         elif path.is_dir():
-            yield Upload(here, 0, None)
+            yield File(here, 0, None)
             yield from _walk(path, here, skip)
         else:
-            yield Upload(here, path.stat().st_size, path.read_bytes)
+            yield File(here, path.stat().st_size, path.read_bytes)
 
 
 def _refuse(why: str | None) -> bytes:
@@ -120,6 +121,7 @@ def _is_litter(name: str) -> bool:
 
 
 def _tidy(name: str) -> str:
+    """A name as valid Unicode, with its accents spelt the same on every system."""
     return unicodedata.normalize(
         "NFC", name.encode(errors="surrogateescape").decode(errors="replace")
     )
