@@ -161,7 +161,7 @@ def test_a_result_of_format_1_opens(tmp_path):
         format=1, student="a", file="a.ipynb", outcome="scored", reason="", notes=[], marks=[mark]
     )
     (tmp_path / "a.json").write_text(json.dumps(stored))
-    assert Result.read(tmp_path / "a.json").earned("f") == 2
+    assert Result.read(tmp_path / "a.json").points("f") == 2
     (tmp_path / "a.json").write_text(json.dumps(stored | {"format": 2}))
     with pytest.raises(tl.TileError, match="has format 2"):
         Result.read(tmp_path / "a.json")

@@ -23,9 +23,11 @@ from tilelab.classroom.start import WELCOME, bundled_notebooks
 from tilelab.classroom.statements import Statement, file_of, split
 from tilelab.errors import TileError
 
+Exercise = KernelCheck | FunctionCheck
+
 
 class Check(NamedTuple):
-    exercise: KernelCheck | FunctionCheck
+    exercise: Exercise
     hidden: bool
 
 
@@ -37,16 +39,13 @@ class Lab:
     supplied: frozenset[str]  # the spelling of each statement that students are given
 
     @property
-    def points(self) -> dict[str, float]:
-        """What each exercise is worth, over all of its checks."""
-        points: dict[str, float] = {}
-        for exercise, _ in self.checks:
-            points[exercise.name] = points.get(exercise.name, 0) + exercise.points
-        return points
+    def exercises(self) -> list[str]:
+        """Their names. An exercise may have several checks."""
+        return list(dict.fromkeys(check.exercise.name for check in self.checks))
 
     @property
     def possible(self) -> float:
-        return round(sum(self.points.values()), 6)
+        return round(sum(check.exercise.points for check in self.checks), 6)
 
     @property
     def fingerprint(self) -> str:
@@ -143,8 +142,8 @@ def _frozen(exercise: Any, namespace: dict[str, Any]) -> Any:
     return replace(exercise, **{name: kept(value) for name, value in vars(exercise).items()})
 
 
-def _run(one: Statement, namespace: dict[str, Any], lab: str) -> list[KernelCheck | FunctionCheck]:
-    declared: list[KernelCheck | FunctionCheck] = []
+def _run(one: Statement, namespace: dict[str, Any], lab: str) -> list[Exercise]:
+    declared: list[Exercise] = []
     token = in_notebook.collecting.set(lambda one: declared.append(_frozen(one, namespace)))
     where = f"lab {lab}, cell {one.cell}, line {one.line}"
     try:

@@ -70,7 +70,7 @@ def grade(
 
 
 def entered(student: Student, files: list[File], lab: Lab, batch: Batch) -> Entry:
-    notebooks, damaged, other = sort_out(files, lab.name, lab.points)
+    notebooks, damaged, other = sort_out(files, lab.name, lab.exercises)
     keys = [batch.add(str(student), *notebook) for notebook in notebooks]
     names = ", ".join(file.name for file in files[:FILES_NAMED])
     return Entry(student, keys, names, damaged[:FILES_NAMED], other[:FILES_NAMED])
@@ -90,12 +90,12 @@ def concluded(entry: Entry, results: Sequence[Result], possible: float) -> Resul
         )
     for doubtful in (one for one in results if one.outcome != SCORED):
         return doubtful
-    best = max(results, key=lambda one: one.earned() or 0)
-    if entry.damaged and best.earned() != possible:
-        reason = f"{'; '.join(entry.damaged)}; {best.file} alone earns {number(best.earned())}"
+    best = max(results, key=lambda one: one.points() or 0)
+    if entry.damaged and best.points() != possible:
+        reason = f"{'; '.join(entry.damaged)}; {best.file} alone earns {number(best.points())}"
         return Result(name, entry.files, REVIEW, reason)
     notes = [
-        f"{x.file} was marked too, and earns {number(x.earned())}."
+        f"{x.file} was marked too, and earns {number(x.points())}."
         for x in results
         if x is not best
     ]
@@ -124,7 +124,7 @@ def _written(
         report.results.append(
             replace(result, marks=[replace(m, picture=None) for m in result.marks])
         )
-        if (earned := result.earned()) is not None:
+        if (earned := result.points()) is not None:
             points[entry.student] = earned
             key = entry.keys[[one.marks for one in results].index(result.marks)]
             sources[result.student] = f"results/{key}.json"

@@ -47,4 +47,4 @@ def open_to_hard_coding(lab: Lab) -> list[str]:
         for exercise, hidden in lab.checks
         if hidden or not isinstance(exercise, FunctionCheck) or exercise.draw
     }
-    return [name for name in lab.points if name not in guarded]
+    return [name for name in lab.exercises if name not in guarded]

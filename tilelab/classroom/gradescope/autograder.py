@@ -21,7 +21,7 @@ def as_gradescope(result: Result) -> dict[str, Any]:
     if result.outcome != SCORED:
         return {"output": f"No mark ({result.outcome}): {result.reason}.", "output_format": "text"}
     return {
-        "score": result.earned(),
+        "score": result.points(),
         "output": "\n".join([f"Graded {result.file}.", *result.notes]),
         "output_format": "text",
         "tests": [_test(pages.for_student(mark)) for mark in result.marks],
@@ -31,7 +31,7 @@ def as_gradescope(result: Result) -> dict[str, Any]:
 def _test(mark: Mark) -> dict[str, Any]:
     return {
         "name": mark.exercise + (" (hidden check)" if mark.hidden else ""),
-        "score": mark.possible if mark.passed else 0,
+        "score": mark.points,
         "max_score": mark.possible,
         "status": "passed" if mark.passed else "failed",
         "output": pages.explanation(mark),

@@ -6,11 +6,11 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from tilelab.checks import FunctionCheck, KernelCheck, Verdict
+from tilelab.checks import FunctionCheck, Verdict
 from tilelab.checks.execution import Stopped
 from tilelab.checks.verdict import FAILED, NOT_ATTEMPTED
 from tilelab.classroom import selection
-from tilelab.classroom.exercises import Check, Lab
+from tilelab.classroom.exercises import Check, Exercise, Lab
 from tilelab.classroom.grading.results import Mark
 from tilelab.classroom.sandbox.child import Child, InChild, Tampered
 from tilelab.classroom.sandbox.containment import Containment
@@ -19,8 +19,6 @@ from tilelab.classroom.statements import Statement, file_of, remember_lines, spl
 
 MOST_STOPS = 5  # top-level statements that may bring the child down, before a person has to look
 MOST_LINES, WIDEST_LINE = 20, 1000  # of a message, which may quote the student's own text
-
-Exercise = KernelCheck | FunctionCheck
 
 
 class NeedsReview(Exception):
@@ -31,8 +29,8 @@ class Marker:
     def __init__(self, lab: Lab, cells: Mapping[int, str], containment: Containment) -> None:
         self.lab, self.cells, self.containment = lab, cells, containment
         self.written, self.broken = split(cells)
-        self.statements = selection.to_load(self.written, lab.points, lab.supplied)
-        self.essential = set(selection.needed(self.statements, lab.points))
+        self.statements = selection.to_load(self.written, lab.exercises, lab.supplied)
+        self.essential = set(selection.needed(self.statements, lab.exercises))
         self.fatal: set[Statement] = set()
         self.errors: dict[Statement, str] = {}  # of top-level statements
         self.child: Child | None = None
@@ -148,7 +146,7 @@ class Marker:
             self.child, self.loaded = Child(self.containment), statements
             try:
                 files = {file_of(cell): source for cell, source in self.cells.items()}
-                self.child.ask("begin", list(self.lab.points), files)
+                self.child.ask("begin", self.lab.exercises, files)
             except Stopped as stop:
                 raise NeedsReview(f"the grader could not start a Python for it. {stop}") from None
             self._load(self.child, statements)

@@ -15,7 +15,7 @@ SCORED, REVIEW, MISSING = "scored", "needs review", "missing"
 
 @dataclass(frozen=True)
 class Mark:
-    """One check's verdict."""
+    """What is kept of one check's verdict."""
 
     exercise: str
     hidden: bool
@@ -29,9 +29,15 @@ class Mark:
     def passed(self) -> bool:
         return self.status == PASSED
 
+    @property
+    def points(self) -> float:
+        return self.possible if self.passed else 0
+
 
 @dataclass(frozen=True)
 class Result:
+    """A notebook's outcome and, if that is `scored`, its marks."""
+
     student: str
     file: str
     outcome: str
@@ -39,12 +45,13 @@ class Result:
     notes: list[str] = field(default_factory=list)
     marks: list[Mark] = field(default_factory=list)
 
-    def earned(self, exercise: str | None = None) -> float | None:
+    def points(self, exercise: str | None = None) -> float | None:
         """The points on one exercise, or on all. None, and never 0, unless it was scored."""
         if self.outcome != SCORED:
             return None
-        passed = (m for m in self.marks if m.passed and exercise in (None, m.exercise))
-        return round(sum(mark.possible for mark in passed), 6)
+        return round(
+            sum(mark.points for mark in self.marks if exercise in (None, mark.exercise)), 6
+        )
 
     def save(self, path: Path) -> None:
         write_whole(path, json.dumps({"format": FORMAT, **asdict(self)}, indent=1).encode())
@@ -55,7 +62,7 @@ class Result:
         try:
             return cls(**{**fields, "marks": [Mark(**mark) for mark in fields["marks"]]})
         except (KeyError, TypeError) as error:
-            raise TileError(f"{path} is damaged ({error!r}); delete it, and grade again") from None
+            raise _damaged(path, error) from None
 
 
 def read_stored(path: Path) -> dict[str, Any]:
@@ -64,12 +71,16 @@ def read_stored(path: Path) -> dict[str, Any]:
         fields: dict[str, Any] = json.loads(path.read_bytes())
         version = fields.pop("format")
     except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise TileError(f"{path} is damaged ({error!r}); delete it, and grade again") from None
+        raise _damaged(path, error) from None
     if version != FORMAT:
         raise TileError(
             f"{path} has format {version!r}, and this tilelab reads {FORMAT}; upgrade it"
         )
     return fields
+
+
+def _damaged(path: Path, error: Exception) -> TileError:
+    return TileError(f"{path} is damaged ({error!r}); delete it, and grade again")
 
 
 def write_whole(path: Path, data: bytes) -> None:

@@ -30,9 +30,9 @@ def as_text(text: str) -> str:
 def marksheet(lab: Lab, results: Iterable[Result]) -> bytes:
     sheet = io.StringIO()
     writer = csv.writer(sheet)
-    writer.writerow(["student", "file", "outcome", "points", "possible", *lab.points])
+    writer.writerow(["student", "file", "outcome", "points", "possible", *lab.exercises])
     for one in results:
-        figures = [one.earned(), lab.possible, *map(one.earned, lab.points)]
+        figures = [one.points(), lab.possible, *map(one.points, lab.exercises)]
         writer.writerow(
             [as_text(one.student), as_text(one.file), one.outcome, *map(number, figures)]
         )

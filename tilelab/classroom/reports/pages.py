@@ -93,7 +93,7 @@ def summary(lab: Lab, results: Sequence[Result], remarks: Sequence[str], contain
         lab=lab,
         results=results,
         outcomes=Counter(one.outcome for one in results),
-        points=[points for one in results if (points := one.earned()) is not None],
+        points=[points for one in results if (points := one.points()) is not None],
         rates=pass_rates(lab, results),
         mistakes=commonest_mistakes(results),
         pages=page_names([one.student for one in results]),

@@ -69,7 +69,7 @@ def _one_student(lab: Lab, result: Result) -> Iterator[str]:
         yield from (f"  {line}" for line in mark.details if not mark.passed)
     yield from result.notes
     if result.outcome == SCORED:
-        yield f"{number(result.earned())} of {number(lab.possible)} points, for {result.file}."
+        yield f"{number(result.points())} of {number(lab.possible)} points, for {result.file}."
 
 
 def as_json(lab: Lab, report: Report, containment: Containment) -> str:
@@ -79,8 +79,8 @@ def as_json(lab: Lab, report: Report, containment: Containment) -> str:
             "file": one.file,
             "outcome": one.outcome,
             "reason": one.reason,
-            "points": one.earned(),
-            "exercises": {name: one.earned(name) for name in lab.points},
+            "points": one.points(),
+            "exercises": {name: one.points(name) for name in lab.exercises},
             "feedback": str(report.pages[one.student]),
         }
         for one in report.results
