@@ -54,6 +54,10 @@ class Lab:
         code = [(cell.source, source.is_hidden(cell)) for cell in cells]
         return hashlib.sha256(json.dumps(code).encode()).hexdigest()
 
+    def require_checks(self) -> None:
+        if not self.checks:
+            raise TileError(f"the lab {self.name} has no checks, so there is nothing to grade")
+
 
 def find_lab(given: str) -> Path:
     """A file, or a bundled lab by its name, its number, or its name without the number."""

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from tilelab.classroom.exercises import open_lab
-from tilelab.classroom.grade import concluded, entered
 from tilelab.classroom.grading.batch import Batch
 from tilelab.classroom.grading.results import SCORED, Mark, Result
+from tilelab.classroom.grading.submission import conclude, submit
 from tilelab.classroom.intake.download import files_in
 from tilelab.classroom.intake.naming import Student
 from tilelab.classroom.reports import pages
@@ -48,9 +48,9 @@ def main(root: Path) -> None:
     with tempfile.TemporaryDirectory() as store, Batch(lab, containment, Path(store)) as batch:
         with files_in(root / "submission") as found:
             files = [file for file in found if file.reader]
-            entry = entered(Student("submission"), files, lab, batch)
+            submission = submit(Student("submission"), files, batch)
         batch.run(1, lambda: None)
-        result = concluded(entry, [batch.result(key) for key in entry.keys], lab.possible)
+        result, _ = conclude(submission, batch)
     (root / "results/results.json").write_text(json.dumps(as_gradescope(result), indent=1), "ascii")
 
 

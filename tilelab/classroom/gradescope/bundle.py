@@ -14,8 +14,7 @@ SCRIPTS = ("setup.sh", "run_autograder")
 
 
 def write_bundle(lab: Lab, target: Path, seconds: float, memory: int) -> None:
-    if not lab.checks:
-        raise TileError(f"the lab {lab.name} has no checks, so there is nothing to grade")
+    lab.require_checks()
     if target.exists():
         raise TileError(f"{target} is there already; delete it, or choose another name with --out")
     needs = importlib.metadata.requires("tilelab") or []

@@ -65,6 +65,15 @@ class Result:
             raise _damaged(path, error) from None
 
 
+def number(value: float | None, places: int = 6) -> str:
+    """Points as text: empty for None, and with no trailing zeros.
+
+    >>> number(None), number(10.0), number(2 / 3, places=2)
+    ('', '10', '0.67')
+    """
+    return "" if value is None else f"{value:.{places}f}".rstrip("0").rstrip(".")
+
+
 def read_stored(path: Path) -> dict[str, Any]:
     """The fields of one of the grader's JSON files, if this release knows its format."""
     try:

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from tilelab import units
+from tilelab.classroom.grading.results import number
 from tilelab.classroom.intake.naming import Student
-from tilelab.classroom.reports.marksheet import number
 from tilelab.classroom.reports.roster import Matches, Row, letters
 from tilelab.errors import TileError
 

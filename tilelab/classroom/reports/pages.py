@@ -10,8 +10,7 @@ import jinja2
 
 from tilelab.checks.verdict import FAILED, NOT_ATTEMPTED
 from tilelab.classroom.exercises import Lab
-from tilelab.classroom.grading.results import SCORED, Mark, Result
-from tilelab.classroom.reports.marksheet import number
+from tilelab.classroom.grading.results import SCORED, Mark, Result, number
 
 MISTAKES_SHOWN = 10
 

@@ -12,9 +12,8 @@ import click
 from tilelab import units
 from tilelab.classroom.exercises import Lab
 from tilelab.classroom.grade import Report
-from tilelab.classroom.grading.results import MISSING, REVIEW, SCORED, Result
+from tilelab.classroom.grading.results import MISSING, REVIEW, SCORED, Result, number
 from tilelab.classroom.reports import pages
-from tilelab.classroom.reports.marksheet import number
 from tilelab.classroom.sandbox.containment import Containment
 
 
