@@ -4,15 +4,13 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import jinja2
 
-from tilelab.checks.verdict import FAILED, NOT_ATTEMPTED
 from tilelab.classroom.exercises import Lab
-from tilelab.classroom.grading.results import SCORED, Mark, Result, number
-
-MISTAKES_SHOWN = 10
+from tilelab.classroom.grading.results import Mark, Result, number
+from tilelab.classroom.reports.statistics import commonest_mistakes, pass_rates
 
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__ or ""),
@@ -22,23 +20,6 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
 )
 _templates.filters["number"] = number
-
-
-class Rate(NamedTuple):
-    """How the scored students did on one check."""
-
-    exercise: str
-    hidden: bool
-    passed: int
-    failed: int
-    not_attempted: int
-
-
-class Mistake(NamedTuple):
-    exercise: str
-    cause: str
-    students: int
-    example: str
 
 
 def page_names(students: Sequence[str]) -> dict[str, str]:
@@ -63,27 +44,6 @@ def feedback(lab: Lab, result: Result) -> bytes:
 def explanation(mark: Mark) -> str:
     """A mark's message and picture, as a piece of HTML."""
     return _render("explanation.html", mark=mark).decode()
-
-
-def pass_rates(lab: Lab, results: Sequence[Result]) -> list[Rate]:
-    rates = []
-    for at, (exercise, hidden) in enumerate(lab.checks):
-        marks = [one.marks[at] for one in results if one.outcome == SCORED]
-        statuses = Counter(mark.status for mark in marks)
-        passed = sum(mark.passed for mark in marks)
-        rates.append(Rate(exercise.name, hidden, passed, statuses[FAILED], statuses[NOT_ATTEMPTED]))
-    return rates
-
-
-def commonest_mistakes(results: Sequence[Result]) -> list[Mistake]:
-    students: Counter[tuple[str, str]] = Counter()
-    examples: dict[tuple[str, str], str] = {}
-    for one in results:
-        own = {(m.exercise, m.cause): m for m in reversed(one.marks) if m.cause is not None}
-        students.update(own.keys())
-        for kind, mark in own.items():
-            examples.setdefault(kind, "".join(mark.details[:1]))
-    return [Mistake(*kind, n, examples[kind]) for kind, n in students.most_common(MISTAKES_SHOWN)]
 
 
 def summary(lab: Lab, results: Sequence[Result], remarks: Sequence[str], containment: str) -> bytes:

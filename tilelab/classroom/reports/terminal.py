@@ -14,6 +14,7 @@ from tilelab.classroom.exercises import Lab
 from tilelab.classroom.grade import Report
 from tilelab.classroom.grading.results import MISSING, REVIEW, SCORED, Result, number
 from tilelab.classroom.reports import pages
+from tilelab.classroom.reports.statistics import commonest_mistakes, pass_rates
 from tilelab.classroom.sandbox.containment import Containment
 
 
@@ -49,7 +50,7 @@ def as_text(lab: Lab, report: Report, out: Path) -> str:
     else:
         n = Counter(one.outcome for one in report.results)
         lines = [f"{lab.name}: {n[SCORED]} scored, {n[REVIEW]} for review, {n[MISSING]} missing."]
-        for rate in pages.pass_rates(lab, report.results) if n[SCORED] else ():
+        for rate in pass_rates(lab, report.results) if n[SCORED] else ():
             name = rate.exercise + (" (hidden)" if rate.hidden else "")
             lines.append(f"  {rate.passed:4} passed {name}")
         lines += [
@@ -90,8 +91,8 @@ def as_json(lab: Lab, report: Report, containment: Containment) -> str:
             "possible": lab.possible,
             "containment": containment.level,
             "students": students,
-            "pass_rates": [rate._asdict() for rate in pages.pass_rates(lab, report.results)],
-            "mistakes": [one._asdict() for one in pages.commonest_mistakes(report.results)],
+            "pass_rates": [rate._asdict() for rate in pass_rates(lab, report.results)],
+            "mistakes": [one._asdict() for one in commonest_mistakes(report.results)],
             "remarks": report.remarks,
         },
         indent=1,
