@@ -18,6 +18,7 @@ from nbformat import NotebookNode
 from tilelab import lab as in_notebook
 from tilelab.checks import FunctionCheck, KernelCheck
 from tilelab.classroom import source
+from tilelab.classroom.sealing import seal, untouched_release
 from tilelab.classroom.selection import needed
 from tilelab.classroom.start import WELCOME, bundled_notebooks
 from tilelab.classroom.statements import Statement, file_of, split
@@ -76,7 +77,7 @@ def open_lab(path: Path) -> Lab:
     """From a lab source or a released notebook. This runs the code that declares its checks."""
     if path.suffix != ".ipynb":
         return from_notebook(source.blank_notebook(path))
-    notebook = source.untouched_release(path)
+    notebook = untouched_release(path)
     if notebook is None:
         raise TileError(
             f"{path} is not a lab as it was released. The lab comes first, and the work to be "
@@ -87,7 +88,7 @@ def open_lab(path: Path) -> Lab:
 
 def save_lab(lab: Lab, path: Path) -> None:
     """As a notebook that `open_lab` takes."""
-    source.seal(lab.notebook)
+    seal(lab.notebook)
     path.write_text(nbformat.writes(lab.notebook), "utf-8")
 
 

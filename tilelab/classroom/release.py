@@ -12,7 +12,8 @@ from nbformat import NotebookNode
 
 from tilelab.classroom.exercises import Lab
 from tilelab.classroom.rehearsal import rehearse
-from tilelab.classroom.source import seal, student_notebook, text_of, untouched_release
+from tilelab.classroom.sealing import seal, text_of, untouched_release
+from tilelab.classroom.source import student_notebook
 from tilelab.errors import TileError
 
 CELL_SECONDS = 300
@@ -53,6 +54,7 @@ def release(source: Path, folder: Path) -> tuple[Path, Lab]:
 
 
 def _run(notebook: NotebookNode, source: Path) -> None:
+    """Fill in the notebook's outputs."""
     metadata = dict(notebook.metadata)
     with tempfile.TemporaryDirectory() as scratch:
         client = NotebookClient(

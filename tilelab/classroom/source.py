@@ -1,12 +1,9 @@
 """Lab sources: jupytext percent scripts that run as the solved notebook. See docs/teaching.md."""
 
-import hashlib
-import json
 import re
 from pathlib import Path
 
 import jupytext
-import nbformat
 from nbformat import NotebookNode
 from yaml import YAMLError
 
@@ -83,29 +80,6 @@ def is_hidden(cell: NotebookNode) -> bool:
 def code_cells(notebook: NotebookNode) -> dict[int, str]:
     """By their position among all cells, from 1."""
     return {n: cell.source for n, cell in enumerate(notebook.cells, 1) if cell.cell_type == "code"}
-
-
-def text_of(notebook: NotebookNode) -> list[object]:
-    """What a person wrote in a notebook, as opposed to what running it added."""
-    return [(cell.cell_type, cell.source, cell.metadata.get("tags", [])) for cell in notebook.cells]
-
-
-def _fingerprint(notebook: NotebookNode) -> str:
-    return hashlib.sha256(json.dumps(text_of(notebook)).encode()).hexdigest()[:16]
-
-
-def seal(notebook: NotebookNode) -> None:
-    """Note in a notebook what its text is now, so that a later edit shows."""
-    notebook.metadata.tilelab["released"] = _fingerprint(notebook)
-
-
-def untouched_release(path: Path) -> NotebookNode | None:
-    """The notebook at `path`, if it is a released lab that nobody has edited."""
-    try:
-        notebook: NotebookNode = nbformat.reads(path.read_text("utf-8-sig"), as_version=4)
-        return notebook if notebook.metadata.tilelab.released == _fingerprint(notebook) else None
-    except (OSError, ValueError, AttributeError, nbformat.ValidationError):
-        return None
 
 
 def without_solutions(source: str) -> str:
