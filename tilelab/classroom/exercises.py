@@ -93,26 +93,16 @@ def save_lab(lab: Lab, path: Path) -> None:
 
 
 def from_notebook(notebook: NotebookNode) -> Lab:
+    """Collect a blank notebook's checks, by running only the statements that declare them."""
     name, cells = notebook.metadata.tilelab["lab"], dict(enumerate(notebook.cells, 1))
     statements, broken = split(source.code_cells(notebook))
     if broken:
         cell, line, _, problem = broken[0]
         raise TileError(f"lab {name}, cell {cell}, line {line}: {problem}")
-    helpers = {
-        name
-        for one in statements
-        if "check" in one.reads
-        for name in one.binds
-        if one.is_definition
-    }
-    roots = {
-        one for one in statements if one.checks or one.reads & helpers or ("check" in one.reads)
-    }
-    roots.update(needed(statements, [read for one in roots for read in one.reads]))
     visible: dict[str, Check] = {}
     hidden: list[Check] = []
     namespace: dict[str, Any] = {"__name__": "__main__"}
-    for one in (one for one in statements if one in roots):
+    for one in _declaring(statements):
         for exercise in _run(one, namespace, name):
             if source.is_hidden(cells[one.cell]):
                 hidden.append(Check(exercise, True))
@@ -127,6 +117,16 @@ def from_notebook(notebook: NotebookNode) -> Lab:
         one.spelling for one in statements if not source.is_hidden(cells[one.cell])
     )
     return Lab(name, notebook, [*visible.values(), *hidden], supplied)
+
+
+def _declaring(statements: list[Statement]) -> list[Statement]:
+    """Those that call `check`, directly or through a function of the lab's, and what they need."""
+    wrappers = {
+        x for one in statements if one.is_definition and "check" in one.reads for x in one.binds
+    }
+    chosen = {one for one in statements if one.checks or one.reads & {"check", *wrappers}}
+    chosen.update(needed(statements, [name for one in chosen for name in one.reads]))
+    return [one for one in statements if one in chosen]
 
 
 def _frozen(exercise: Any, namespace: dict[str, Any]) -> Any:
@@ -148,8 +148,9 @@ def _frozen(exercise: Any, namespace: dict[str, Any]) -> Any:
 
 
 def _run(one: Statement, namespace: dict[str, Any], lab: str) -> list[Exercise]:
+    """Run a statement, and give what it passed to `check`."""
     declared: list[Exercise] = []
-    token = in_notebook.collecting.set(lambda one: declared.append(_frozen(one, namespace)))
+    token = in_notebook.collecting.set(lambda x: declared.append(_frozen(x, namespace)))
     where = f"lab {lab}, cell {one.cell}, line {one.line}"
     try:
         with contextlib.redirect_stdout(io.StringIO()):

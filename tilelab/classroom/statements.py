@@ -22,9 +22,8 @@ CHECKS = frozenset({"KernelCheck", "FunctionCheck"})
 SHOWS = frozenset({"check", "predict", "summary", "show", "display", "explore", "plots", "plt"})
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
 UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)  # what Python's parser raises
-WRAPPER = re.compile(
-    r"\A(?:\s*(?:#.*\n\s*)*%%(?:time|capture|prun)\b.*)+"
-)  # runs the cell as it is
+# The cell magics that run their cell as it is
+WRAPPER = re.compile(r"\A(?:\s*(?:#.*\n\s*)*%%(?:time|capture|prun)\b.*)+")
 TIMED = re.compile(r"^([ \t]*(?:[\w, ]+=[ \t]*)?)%time[ \t]+", re.M)
 OPENS = re.compile(r"(?!(?:else|elif|except|finally)\b)[^\s#)\]}]")  # may start a statement
 LONGEST_STATEMENT = 40  # unindented lines, when a cell has to be taken apart
@@ -88,6 +87,7 @@ def split(cells: Mapping[int, str]) -> tuple[list[Statement], list[Broken]]:
 
 
 def _parsed(source: str) -> tuple[str, ast.Module]:
+    """As Python if it is, and otherwise as IPython rewrites it, with each line in its place."""
     try:
         return source, ast.parse(source)
     except SyntaxError:
@@ -174,6 +174,7 @@ def _imports(node: ast.stmt) -> dict[str, str]:
 
 
 def _gather_names(code: CodeType, binds: set[str], reads: set[str]) -> None:
+    """From the bytecode, where Python has already told the global names from the local ones."""
     at_top = code.co_name == "<module>"
     for instruction in dis.get_instructions(code):
         if instruction.opname in ("LOAD_NAME", "LOAD_GLOBAL", "STORE_GLOBAL"):

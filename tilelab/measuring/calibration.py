@@ -26,10 +26,10 @@ MOST_SECONDS = 600
 def cache_sizes() -> tuple[dict[str, int], bool]:
     """The bytes in one of each level of data cache, and whether the operating system said so."""
     sizes = {}
-    for folder in Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size"):
-        level, kind = (folder.with_name(name).read_text().strip() for name in ("level", "type"))
+    for file in Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size"):
+        level, kind = (file.with_name(name).read_text().strip() for name in ("level", "type"))
         if kind != "Instruction":
-            sizes[f"L{level}"] = 1024 * int(folder.read_text().strip().removesuffix("K"))
+            sizes[f"L{level}"] = 1024 * int(file.read_text().strip().removesuffix("K"))
     if sys.platform == "darwin":
         for level, name in (("L1", "l1d"), ("L2", "l2"), ("L3", "l3")):
             said = subprocess.run(["sysctl", "-n", f"hw.{name}cachesize"], capture_output=True)

@@ -44,7 +44,10 @@ def tiles_for(row: Measured, machine: Machine) -> list[Any]:
 
 
 class Table(NamedTuple):
-    """`asked` is (demand, row, candidate tile). A row with fewer candidates repeats them."""
+    """What each row asks of the chip, worked out once, so that trying constants is quick.
+
+    `asked` is (demand, row, candidate tile). A row with fewer candidates repeats them.
+    """
 
     asked: Array
     seconds: Array
@@ -113,7 +116,8 @@ def _best(table: Table, steps_vary: bool, fixed: Fit) -> Fit:
     """Five constants, and a sixth where the rows call for one."""
 
     def tried(*extra: str) -> tuple[float, Fit]:
-        names = [*list(RANGES)[:5], *extra]  # the choice of tile makes the loss bumpy in l2
+        names = [*list(RANGES)[:5], *extra]
+        # The choice of tile makes the loss bumpy in l2, so start from both sides.
         return min(
             (_minimise(table, names, {"l2": x}, fixed) for x in (0.5, 3)), key=lambda x: x[0]
         )

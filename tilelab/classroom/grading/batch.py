@@ -85,6 +85,8 @@ class Batch:
 
 
 class _Worker:
+    """The batch's end of one worker. A notebook that brings it down twice needs review."""
+
     def __init__(self, batch: Batch, number: int, keys: list[str]) -> None:
         self.batch, self.desk, self.queue = batch, batch.desk, deque(keys)
         self.notebook = self.desk.folder / f"grading-{number}.ipynb"
@@ -107,6 +109,7 @@ class _Worker:
         return finished
 
     def collect(self) -> int:
+        """Take the finished notebooks off the queue, and count them."""
         before = len(self.queue)
         while self.queue and self.desk.result(self.queue[0]).exists():
             result = Result.read(self.desk.result(self.queue[0]))

@@ -26,12 +26,14 @@ class NeedsReview(Exception):
 
 
 class Marker:
+    """Marks a notebook's `cells` one check at a time, in one child for as long as that lasts."""
+
     def __init__(self, lab: Lab, cells: Mapping[int, str], containment: Containment) -> None:
         self.lab, self.cells, self.containment = lab, cells, containment
         self.written, self.broken = split(cells)
         self.statements = selection.to_load(self.written, lab.exercises, lab.supplied)
         self.essential = set(selection.needed(self.statements, lab.exercises))
-        self.fatal: set[Statement] = set()
+        self.fatal: set[Statement] = set()  # those that have brought a child down
         self.errors: dict[Statement, str] = {}  # of top-level statements
         self.child: Child | None = None
         self.loaded: Sequence[Statement] = ()
@@ -62,6 +64,7 @@ class Marker:
         return _clipped(notes)
 
     def mark(self, check: Check) -> Mark:
+        """An answer that fails is tried again as the student's own check saw it, if that differs."""
         exercise, hidden = check
         try:
             verdict = self._verdict(exercise, self.statements)
@@ -113,6 +116,7 @@ class Marker:
         return verdict if unparsed is None else unparsed
 
     def _rivals(self, exercise: Exercise) -> list[str]:
+        """Which definition was marked, if there are several."""
         cells = [x.cell for x in self.statements if x.is_definition and exercise.name in x.binds]
         said = f"{exercise.name} is defined {len(cells)} times. The last counts, which is in cell"
         return [f"{said} {cells[-1]}."] if len(cells) > 1 else []
@@ -128,6 +132,7 @@ class Marker:
         return replace(exercise.run(None), message=message) if unparsed is None else unparsed
 
     def _unparsed(self, exercise: Exercise) -> Verdict | None:
+        """The verdict on an answer whose definition is not Python."""
         for one in reversed(self.broken):
             if re.search(rf"\bdef\s+{re.escape(exercise.name)}\b", one.text):
                 lines = self.cells[one.cell].split("\n")[one.line - 1 : one.line]

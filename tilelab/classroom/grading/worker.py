@@ -79,6 +79,7 @@ class Grader:
         self.review, self.notes = "", list[str]()
 
     def mark(self, key: str, number: int) -> str:
+        """Run one check on one notebook, leave a record for `Tally`, and give the status."""
         from tilelab.classroom.grading.marker import Marker, NeedsReview
 
         mark, check = None, self.lab.checks[number]
@@ -108,32 +109,31 @@ class Tally:
     def __init__(self, notebook: Path) -> None:
         self.desk, self.started = Desk(notebook.parent), notebook.with_suffix(".started")
         self.marks: list[Mark] = []
-        self.batch = os.getppid()
+        self.batch = os.getppid()  # the parent changes if the batch is killed
 
     def pytest_runtest_makereport(self, item: Any, call: Any) -> None:
         if call.when != "call" and call.excinfo is None:
             return
         place, passed = item.cell.metadata.get("tilelab"), call.excinfo is None
-        try:
-            # After a timeout, nbval reports every later cell as an expected failure.
-            if item.parent.timed_out or os.getppid() != self.batch or not (place or passed):
-                raise OSError
-            if place:
-                self._count(place, self.desk.get(f"{place['key']}-{place['number']}"), passed)
-            else:
-                self.started.touch()
-        except OSError:
-            print(
-                getattr(call.excinfo and call.excinfo.value, "inner_traceback", None)
-                or call.excinfo
-            )
+        # After a timeout, nbval reports every later cell as an expected failure.
+        running = not item.parent.timed_out and os.getppid() == self.batch
+        if running and passed and not place:  # the opening cell
+            self.started.touch()
+        elif not (running and place and self._count(place, passed)):
+            error = call.excinfo and call.excinfo.value
+            print(getattr(error, "inner_traceback", None) or call.excinfo)
             item.session.shouldstop = "the grader's own cell failed"
 
-    def _count(self, place: dict[str, Any], record: dict[str, Any], passed: bool) -> None:
+    def _count(self, place: dict[str, Any], passed: bool) -> bool:
+        """Whether the cell left its record, and nbval agrees with the mark in it."""
+        try:
+            record = self.desk.get(f"{place['key']}-{place['number']}")
+        except OSError:
+            return False
         if record["mark"]:
             self.marks.append(Mark(**record["mark"]))
             if self.marks[-1].passed != passed:
-                raise OSError
+                return False
         if place["last"]:
             review = record["review"]
             outcome, marks = (REVIEW, []) if review else (SCORED, self.marks)
@@ -141,6 +141,7 @@ class Tally:
                 place["key"], outcome, reason=review, notes=record["notes"], marks=marks
             )
             self.marks = []
+        return True
 
 
 def main(notebook: str, cell_seconds: str) -> None:

@@ -21,6 +21,8 @@ PARTICIPANT = re.compile(r"[^\d@]*[^\d@\s][^\d@]*?(\d+)")  # the word for it is 
 
 
 class Gradebook:
+    """An export, with the column for this lab's marks. Whatever is unclear in it is refused."""
+
     def __init__(self, path: Path, lab: str, column: str | None = None) -> None:
         self.path, self.lab = path, lab
         if path.stat().st_size > LARGEST:
@@ -40,6 +42,7 @@ class Gradebook:
         self.students = [row for cells in self.body if (row := self._row(cells))]
 
     def _find_table(self, text: str) -> None:
+        """Try each delimiter on each of the first lines, until one gives a header that is known."""
         for self.delimiter in ",;\t":
             reader = csv.reader(io.StringIO(text, newline=""), delimiter=self.delimiter)
             self.rows = list(reader)
@@ -115,12 +118,11 @@ class Gradebook:
         return values.pop() or None
 
     def _row(self, cells: list[str]) -> Row | None:
+        """The student in these cells, if any, with all that a file of theirs might be called."""
         given = _cell(cells, self.id_at)
         if self.system == "Canvas":
-            name, match = (
-                _cell(cells, self.header.index("student")),
-                re.fullmatch(r"(\d+)(?:[.,]0+)?", given),
-            )
+            name = _cell(cells, self.header.index("student"))
+            match = re.fullmatch(r"(\d+)(?:[.,]0+)?", given)  # a spreadsheet may add decimals
             known = [_cell(cells, at) for at, x in enumerate(self.header) if x in CANVAS_IDENTITY]
             if not match and (_is_maxima(cells) or not name):
                 return None

@@ -67,11 +67,8 @@ class Containment:
             command += ["--ro-bind-try", path, path]
         for secret in map(Path, self.private):
             inside = any(secret.is_relative_to(path) for path in visible)
-            if (
-                inside
-                and secret.exists()
-                and not any(Path(p).is_relative_to(secret) for p in visible)
-            ):
+            holds_python = any(Path(path).is_relative_to(secret) for path in visible)
+            if inside and secret.exists() and not holds_python:
                 cover = ["--tmpfs"] if secret.is_dir() else ["--ro-bind", os.devnull]
                 command += [*cover, str(secret)]
         command += ["--bind", folder, "/scratch", "--chdir", "/scratch"]

@@ -33,8 +33,9 @@ class Session:
     def __init__(self) -> None:
         self.namespace: dict[str, Any] = {"__name__": "__main__", "get_ipython": NoShell}
         self.namespace["display"] = lambda *args, **kwargs: None
+        self.names: list[str] = []  # of the exercises
         self.answers: dict[str, Any] = {}
-        self.flags = 0
+        self.flags = 0  # so that `from __future__ import annotations` holds for later statements
 
     def begin(self, names: list[str], files: dict[str, str]) -> None:
         self.names = names
