@@ -17,7 +17,7 @@ NOTEBOOKS = sorted(path.name for path in (ROOT / "notebooks").glob("*.ipynb"))
 def opened(tmp_path, monkeypatch):
     calls = []
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(start, "open_lab", lambda *arguments: calls.append(arguments))
+    monkeypatch.setattr(start, "run_jupyterlab", lambda *arguments: calls.append(arguments))
     return calls
 
 

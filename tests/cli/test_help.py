@@ -21,7 +21,7 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for variable in ("HOME", "USERPROFILE", "TILELAB_HOME"):
         monkeypatch.setenv(variable, str(tmp_path))
-    monkeypatch.setattr(start, "open_lab", lambda *_: None)
+    monkeypatch.setattr(start, "run_jupyterlab", lambda *_: None)
     shutil.copytree(ROOT / "labs", "labs")
     classes.write_lab(tmp_path).rename("my_lab.py")
     with zipfile.ZipFile("submissions.zip", "w") as download:

@@ -32,7 +32,7 @@ def hand_out(folder: Path) -> tuple[list[str], list[str]]:
     return copied, kept
 
 
-def open_lab(folder: Path, options: Sequence[str]) -> None:
+def run_jupyterlab(folder: Path, options: Sequence[str]) -> None:
     """Run JupyterLab until it is stopped. Its own defaults, a token and loopback only, stand."""
     from jupyterlab.labapp import LabApp  # slow to import
 

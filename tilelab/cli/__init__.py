@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from tilelab.cli import classroom, examples, gemm, machines
+from tilelab.cli import calibrate, examples, gemm, grade, release, start, validate
 from tilelab.errors import TileError
 
 
@@ -32,14 +32,14 @@ def main() -> None:
 
 
 for command in (
-    classroom.start,
-    classroom.copy,
-    classroom.release,
-    classroom.grade,
-    classroom.gradescope,
+    start.start,
+    start.copy,
+    release.release,
+    grade.grade,
+    grade.gradescope,
     examples.examples,
     gemm.gemm,
-    machines.calibrate,
-    machines.validate,
+    calibrate.calibrate,
+    validate.validate,
 ):
     main.add_command(command)

@@ -4,6 +4,7 @@ import json
 
 import click
 
+from tilelab.cli.shared import json_option
 from tilelab.errors import TileError
 
 
@@ -25,7 +26,7 @@ from tilelab.errors import TileError
     metavar="N",
     help="This CPU's peak, for an MFU.  [default: that of the machine `host`, if there is one]",
 )
-@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+@json_option
 def examples(
     ids: tuple[str, ...], listing: bool, run_mode: str, peak_gflops: float | None, as_json: bool
 ) -> None:

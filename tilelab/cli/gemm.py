@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from tilelab import dtypes, units
+from tilelab.cli.shared import OPERAND_DTYPE, json_option
 from tilelab.errors import TileError
 from tilelab.model.estimate import Estimate, estimate
 from tilelab.model.kernel_shape import Feasibility, KernelShape, can_implement
@@ -18,7 +19,6 @@ from tilelab.schedulers.problem import LAYOUTS, Gemm
 from tilelab.schedulers.schedule import Schedule
 
 LARGEST = 10**15
-INPUTS = click.Choice([*dtypes.FLOATS, "int8"])
 SUMS = click.Choice([*dtypes.FLOATS, "int32"])
 SCHEDULE_FIGURES = ("name", "why", "workers", "tiles", "steps", "waves", "efficiency", "longest")
 SCHEDULE_FIGURES += ("split_tiles", "fix_ups", "workspace_bytes")  # type: ignore[assignment]
@@ -82,7 +82,7 @@ def option(name: str, help: str, **settings: Any) -> Callable[[Any], Any]:
     "workers", "[default: 4 a core for the heuristic, and otherwise 1]", type=count, metavar="N"
 )
 @option("order", f"One of {', '.join(ORDERS)}.  [default: the scheduler's]", metavar="NAME")
-@option("dtype", "Of A and B.", default="float16", type=INPUTS)
+@option("dtype", "Of A and B.", default="float16", type=OPERAND_DTYPE)
 @option("acc_dtype", "Of the sums.  [default: 32 bits or more]", type=SUMS)
 @option("out_dtype", "Of C and D.  [default: that of A, or int32]", type=SUMS)
 @option("layout_a", "Which way A is stored.", default="row", type=click.Choice(LAYOUTS))
@@ -97,7 +97,7 @@ def option(name: str, help: str, **settings: Any) -> Callable[[Any], Any]:
     "seed", "Of the inputs and the arrival order.", default=0, type=click.IntRange(0), metavar="N"
 )
 @option("estimate_only", "Run nothing; any size will do.", is_flag=True)
-@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+@json_option
 def gemm(as_json: bool, **given: Any) -> None:
     """Run D = alpha·A·B + beta·C here, check it, and estimate it for a chip.
 
@@ -167,11 +167,11 @@ def _figures(model: Estimate, schedule: Schedule, shape: Feasibility) -> dict[st
 
 def _text(model: Estimate, shape: Feasibility, run: dict[str, Any]) -> str:
     assert model.schedule is not None
-    verdict = "not run"
+    checked = "not run"
     if run:
-        verdict = "Passed, exactly" if run["passed"] else f"Failed. {run['mismatch']}"
+        checked = "Passed, exactly" if run["passed"] else f"Failed. {run['mismatch']}"
     lines = [f"{model.schedule.gemm} in {units.dims(model.schedule.tile)} tiles"]
-    lines += [f"Check: {verdict}", "", repr(model.schedule), "", repr(shape), ""]
+    lines += [f"Check: {checked}", "", repr(model.schedule), "", repr(shape), ""]
     if (crowd := -(-model.schedule.workers // model.machine.cores)) > shape.blocks_per_core > 0:
         lines.insert(-1, f"The schedule has {crowd} workers on a core, so some would have to wait.")
     if measured := run.get("measured"):

@@ -1,4 +1,4 @@
-"""`tilelab calibrate` and `tilelab validate`: the commands that make machine files."""
+"""`tilelab validate`."""
 
 import json
 import math
@@ -9,50 +9,20 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tilelab import dtypes, units
+from tilelab import units
+from tilelab.cli.shared import FILE, OPERAND_DTYPE, json_option, save_machine
 from tilelab.errors import TileError
 from tilelab.hardware import Fit, load_machine
-from tilelab.hardware.files import host_file, machine_file
+from tilelab.hardware.files import machine_file
 from tilelab.hardware.fits import CONSTANTS
 
 if TYPE_CHECKING:
     from tilelab.measuring.validation import Validation
 
-FILE = click.Path(dir_okay=False, path_type=Path)
 WORST_SHOWN = 3
-json_option = click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 
-
-def _save(path: Path, text: str) -> None:
-    from tilelab.hardware.saving import save
-
-    kept = save(path, text)
-    click.echo(
-        f"Saved {path}." + (f" The earlier one is now {kept.name}." if kept else ""), err=True
-    )
-
-
-@click.command()
-@click.option("--threads", type=int, metavar="N", help="For numpy.  [default: one a core]")
-@click.option("--seconds", default=6.0, show_default=True, metavar="S", help="To spend measuring.")
-@click.option("--out", type=FILE, help="The machine file.  [default: the one that `host` names]")
-@json_option
-def calibrate(threads: int | None, seconds: float, out: Path | None, as_json: bool) -> None:
-    """Measure this computer's peak FLOP/s, caches and memory, and save it as the machine `host`.
-
-    Close other programs first. A file that is already there is kept under a numbered name.
-
-    \b
-    Example:
-      tilelab calibrate --threads 1
-    """
-    from tilelab.hardware.saving import as_text
-    from tilelab.measuring.calibration import measure
-
-    with click.progressbar(length=100, label="Measuring", file=sys.stderr) as bar:
-        values = measure(threads, seconds, lambda share: bar.update(math.ceil(100 * share)))
-    _save(out := out or host_file(), as_text(values))
-    click.echo(json.dumps(values | {"file": str(out)}, indent=1) if as_json else load_machine(out))
+Results = dict[str, dict[str, "Validation"]]
+"""For each dtype, the machine as "given" and, after a fit, as "fitted"."""
 
 
 def host_time(text: str) -> float | None:
@@ -69,7 +39,7 @@ def host_time(text: str) -> float | None:
     "--dtype",
     default="float16",
     show_default=True,
-    type=click.Choice([*dtypes.FLOATS, "int8"]),
+    type=OPERAND_DTYPE,
     help="Of rows that name none.",
 )
 @click.option(
@@ -112,20 +82,17 @@ def validate(
     if not fit and (out or host_us is None):
         raise click.UsageError(f"{'--out' if out else '--host-us fit'} goes with --fit")
     chip, source = load_machine(machine), machine_file(machine)
-    out, plot = (
-        out or Path(f"{source.stem}-fitted.toml"),
-        plot or Path(f"{file.stem}-on-{source.stem}.png"),
-    )
-    if (out.suffix.lower(), plot.suffix.lower() in (".png", ".pdf", ".svg")) != (".toml", True):
+    out = out or Path(f"{source.stem}-fitted.toml")
+    plot = plot or Path(f"{file.stem}-on-{source.stem}.png")
+    if out.suffix.lower() != ".toml" or plot.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise click.UsageError("--out is a .toml file, and --plot a .png, .pdf or .svg file")
     rows = validation.of_device(read_timings(file, dtype), device)
-    results: dict[str, dict[str, Validation]] = {}
+    results: Results = {}
     fits: dict[str, Fit] = {}
     sets, doubts = validation.by_dtype(rows, chip), []
     with click.progressbar(length=len(rows) * (1 + fit), label="Modelling", file=sys.stderr) as bar:
         for name, mine in sets.items():
-            results[name], host = {}, host_us or 0.0
-            times = validation.modelled(mine, chip, lambda: bar.update(1))
+            times, host = validation.modelled(mine, chip, lambda: bar.update(1)), host_us or 0.0
             if doubt := validation.doubt(mine, times, host):
                 if fit:
                     raise TileError(f"nothing was fitted, because {doubt}")
@@ -133,13 +100,13 @@ def validate(
             if fit:
                 fitted, held_out = fit_rows(mine, chip, host_us, lambda: bar.update(1))
                 fits[name], host = replace(fitted, data=file.name), fitted.host_us
+            results[name] = {"given": validation.Validation(mine, times + 1e-6 * host)}
+            if fit:
                 results[name]["fitted"] = validation.Validation(mine, held_out)
-            given = validation.Validation(mine, times + 1e-6 * host)
-            results[name] = {"given": given, **results[name]}
     for doubt in doubts:
         click.echo(f"Warning: {doubt}", err=True)
     if fit:
-        _save(out, with_fits(source, fits))
+        save_machine(out, with_fits(source, fits))
     _draw(results, chip.name, plot)
     figures = {
         name: {"accuracy": chip.accuracy_for(name), **{x: one.figures() for x, one in both.items()}}
@@ -149,7 +116,7 @@ def validate(
     click.echo(json.dumps(figures, indent=1) if as_json else _text(results, figures, chip.name))
 
 
-def _draw(results: "dict[str, dict[str, Validation]]", machine: str, path: Path) -> None:
+def _draw(results: Results, machine: str, path: Path) -> None:
     from tilelab.plots import accuracy, style
 
     figure, _ = style.offscreen((5.6, 5.2))
@@ -164,7 +131,7 @@ def _draw(results: "dict[str, dict[str, Validation]]", machine: str, path: Path)
     click.echo(f"Plotted in {path}.", err=True)
 
 
-def _text(results: "dict[str, dict[str, Validation]]", figures: dict[str, Any], name: str) -> str:
+def _text(results: Results, figures: dict[str, Any], name: str) -> str:
     lines = []
     for dtype, both in results.items():
         lines.append(f"{dtype}, {units.plural(len(both['given'].rows), 'row')}")

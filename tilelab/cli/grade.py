@@ -1,4 +1,4 @@
-"""The commands that hand labs out and grade them."""
+"""`tilelab grade` and `tilelab gradescope`: the commands that grade, here or on Gradescope."""
 
 import signal
 from collections.abc import Callable
@@ -7,100 +7,7 @@ from pathlib import Path
 import click
 
 from tilelab.classroom.grading import skip_slow_import
-from tilelab.errors import TileError
-
-FOLDER = "tilelab-labs"
-JUPYTER_FLAGS = ("--no-browser", "--allow-root", "--debug", "-y")  # the ones that take no value
-
-
-def split_start_arguments(arguments: tuple[str, ...]) -> tuple[Path, list[str]]:
-    """The folder, which is the one word that is not an option or its value, and the rest."""
-    folders, options = [], []
-    for before, word in zip(("=", *arguments), arguments, strict=False):
-        is_value = before.startswith("-") and "=" not in before and before not in JUPYTER_FLAGS
-        options.append(word) if word.startswith("-") or is_value else folders.append(word)
-    if len(folders) > 1:
-        raise click.UsageError(f"expected one folder, got {len(folders)}: {', '.join(folders)}")
-    return Path(folders[0] if folders else FOLDER).expanduser(), options
-
-
-@click.command(context_settings={"ignore_unknown_options": True}, options_metavar="")
-@click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[DIR] [JUPYTER OPTIONS]")
-def start(arguments: tuple[str, ...]) -> None:
-    """Copy the labs to DIR and open them in JupyterLab.
-
-    DIR is ./tilelab-labs unless given. A file that is already there is never overwritten: to get a
-    fresh copy of a lab, rename yours. Options go to JupyterLab.
-
-    \b
-    Example:
-      tilelab start my-labs --no-browser --port 8899
-    """
-    from tilelab.classroom.start import open_lab
-
-    folder, options = split_start_arguments(arguments)
-    _copy(folder)
-    open_lab(folder, options)
-
-
-@click.command()
-@click.argument("folder", default=FOLDER, type=click.Path(path_type=Path), metavar="[DIR]")
-def copy(folder: Path) -> None:
-    """Copy the labs to DIR, as `start` does, for a JupyterLab that is started some other way.
-
-    \b
-    Example:
-      tilelab copy ~/tilelab-labs
-    """
-    _copy(folder.expanduser())
-
-
-def _copy(folder: Path) -> None:
-    from tilelab.classroom.start import hand_out
-
-    copied, kept = hand_out(folder)
-    click.echo(
-        f"Notebooks in {folder.resolve()}: {len(copied)} copied, {len(kept)} left as they were."
-    )
-
-
-@click.command()
-@click.argument("sources", nargs=-1, type=click.Path(exists=True, path_type=Path))
-@click.option(
-    "--out",
-    default="notebooks",
-    show_default=True,
-    type=click.Path(file_okay=False, path_type=Path),
-    help="The folder for the student notebooks.",
-)
-@click.option("--check", is_flag=True, help="Write nothing, and fail if a notebook is out of date.")
-def release(sources: tuple[Path, ...], out: Path, check: bool) -> None:
-    """Make student notebooks from lab SOURCES.
-
-    SOURCES are .py files or folders of them, ./labs unless given. Each loses its solutions and its
-    hidden checks, is run from top to bottom, and is saved with its outputs. A lab is refused unless
-    its solutions earn full marks and its blanks none.
-
-    \b
-    Example:
-      tilelab release labs/02_tiled_matmul.py --out handouts
-    """
-    from tilelab.classroom import release as releasing
-    from tilelab.classroom.rehearsal import open_to_hard_coding
-
-    found = releasing.find_sources(sources or [Path("labs")])
-    if not check:
-        for source in found:
-            target, lab = releasing.release(source, out)
-            click.echo(target)
-            for name in open_to_hard_coding(lab):
-                advice = "Give its check a `draw`, or add a hidden check."
-                click.echo(f"Warning: {name} can be passed from memory. {advice}", err=True)
-    elif stale := [str(source) for source in found if not releasing.is_current(source, out)]:
-        raise TileError(f"{out} is out of date for {', '.join(stale)}; run `tilelab release`")
-    else:
-        click.echo(f"{out} is up to date.")
-
+from tilelab.cli.shared import FILE, FOLDER
 
 timeout_option = click.option(
     "--timeout",
@@ -130,7 +37,7 @@ def memory_option(default: int) -> Callable[[Callable[..., None]], Callable[...,
     "--out",
     default="tilelab-grades",
     show_default=True,
-    type=click.Path(file_okay=False, path_type=Path),
+    type=FOLDER,
     help="The folder for the marks and the feedback.",
 )
 @click.option(
@@ -221,7 +128,7 @@ def grade(
     "--out",
     default="autograder.zip",
     show_default=True,
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=FILE,
     help="The zip to write.",
 )
 @timeout_option
