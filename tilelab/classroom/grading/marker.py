@@ -64,7 +64,7 @@ class Marker:
         return _clipped(notes)
 
     def mark(self, check: Check) -> Mark:
-        """An answer that fails is tried again as the student's own check saw it, if that differs."""
+        """An answer that fails is tried again as its check in the notebook saw it."""
         exercise, hidden = check
         try:
             verdict = self._verdict(exercise, self.statements)
