@@ -122,6 +122,15 @@ def test_a_students_own_zip_is_opened():
     assert found.notebooks == [("work.zip/x/lab.ipynb", {1: "def f(): pass"})]
 
 
+def test_a_students_zip_that_cannot_be_opened_is_damaged(monkeypatch):
+    monkeypatch.setattr(notebooks, "MOST_ZIPPED", 1)
+    whole = zipped({"a": "x", "b": "y"})
+    assert sorted_out({"half.zip": whole[:-30], "many.zip": whole}).damaged == [
+        "half.zip is not a whole zip",
+        "many.zip holds 2 files, and the limit is 1",
+    ]
+
+
 def test_a_large_file_in_a_students_zip_does_not_hide_the_notebook(monkeypatch):
     for module in (download, notebooks):
         monkeypatch.setattr(module, "LARGEST_FILE", 1000)

@@ -35,7 +35,7 @@ class HandedIn(NamedTuple):
 def sort_out(files: Sequence[File], lab: str, exercises: Collection[str]) -> HandedIn:
     """One student's files, by what they hold and whatever they are called."""
     found = HandedIn([], [], [])
-    for file in _unzipped(files, found.damaged):
+    for file in _with_zips_opened(files, found.damaged):
         try:
             notebook = Notebook(file.name, _code_for(lab, exercises, _parsed(file)))
         except Irrelevant as why:
@@ -50,8 +50,8 @@ def sort_out(files: Sequence[File], lab: str, exercises: Collection[str]) -> Han
     return found
 
 
-def _unzipped(files: Sequence[File], damaged: list[str]) -> Iterator[File]:
-    """The files, with those inside a zip in its place. A zip that cannot be opened is `damaged`."""
+def _with_zips_opened(files: Sequence[File], damaged: list[str]) -> Iterator[File]:
+    """Each zip gives way to the files in it, or to a sentence in `damaged`."""
     for file in files:
         if not file.name.lower().endswith(".zip"):
             yield file
