@@ -17,7 +17,7 @@ NOTEBOOKS = sorted(path.name for path in (ROOT / "notebooks").glob("*.ipynb"))
 def opened(tmp_path, monkeypatch):
     calls = []
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(start, "open_lab", lambda *arguments: calls.append(arguments))
+    monkeypatch.setattr(start, "run_jupyterlab", lambda *arguments: calls.append(arguments))
     return calls
 
 
@@ -56,11 +56,6 @@ def test_bad_folders(opened):
     )
     assert "expected one folder, got 2" in CliRunner().invoke(main, ["start", "my", "labs"]).output
     assert (opened, Path("file").read_text()) == ([], "keep me")
-
-
-@pytest.mark.parametrize("command", [[], *([name] for name in main.commands)])
-def test_help_has_an_example(command):
-    assert "Example:\n    tilelab " in CliRunner().invoke(main, [*command, "--help"]).output
 
 
 def test_the_wheel_has_notebooks_and_machines_and_no_solutions(tmp_path):

@@ -18,14 +18,17 @@ from nbformat import NotebookNode
 from tilelab import lab as in_notebook
 from tilelab.checks import FunctionCheck, KernelCheck
 from tilelab.classroom import source
+from tilelab.classroom.sealing import seal, untouched_release
 from tilelab.classroom.selection import needed
 from tilelab.classroom.start import WELCOME, bundled_notebooks
 from tilelab.classroom.statements import Statement, file_of, split
 from tilelab.errors import TileError
 
+Exercise = KernelCheck | FunctionCheck
+
 
 class Check(NamedTuple):
-    exercise: KernelCheck | FunctionCheck
+    exercise: Exercise
     hidden: bool
 
 
@@ -37,16 +40,13 @@ class Lab:
     supplied: frozenset[str]  # the spelling of each statement that students are given
 
     @property
-    def points(self) -> dict[str, float]:
-        """What each exercise is worth, over all of its checks."""
-        points: dict[str, float] = {}
-        for exercise, _ in self.checks:
-            points[exercise.name] = points.get(exercise.name, 0) + exercise.points
-        return points
+    def exercises(self) -> list[str]:
+        """Their names. An exercise may have several checks."""
+        return list(dict.fromkeys(check.exercise.name for check in self.checks))
 
     @property
     def possible(self) -> float:
-        return round(sum(self.points.values()), 6)
+        return round(sum(check.exercise.points for check in self.checks), 6)
 
     @property
     def fingerprint(self) -> str:
@@ -54,6 +54,10 @@ class Lab:
         cells = [cell for cell in self.notebook.cells if cell.cell_type == "code"]
         code = [(cell.source, source.is_hidden(cell)) for cell in cells]
         return hashlib.sha256(json.dumps(code).encode()).hexdigest()
+
+    def require_checks(self) -> None:
+        if not self.checks:
+            raise TileError(f"the lab {self.name} has no checks, so there is nothing to grade")
 
 
 def find_lab(given: str) -> Path:
@@ -73,7 +77,7 @@ def open_lab(path: Path) -> Lab:
     """From a lab source or a released notebook. This runs the code that declares its checks."""
     if path.suffix != ".ipynb":
         return from_notebook(source.blank_notebook(path))
-    notebook = source.untouched_release(path)
+    notebook = untouched_release(path)
     if notebook is None:
         raise TileError(
             f"{path} is not a lab as it was released. The lab comes first, and the work to be "
@@ -84,31 +88,21 @@ def open_lab(path: Path) -> Lab:
 
 def save_lab(lab: Lab, path: Path) -> None:
     """As a notebook that `open_lab` takes."""
-    source.seal(lab.notebook)
+    seal(lab.notebook)
     path.write_text(nbformat.writes(lab.notebook), "utf-8")
 
 
 def from_notebook(notebook: NotebookNode) -> Lab:
+    """Collect a blank notebook's checks, by running only the statements that declare them."""
     name, cells = notebook.metadata.tilelab["lab"], dict(enumerate(notebook.cells, 1))
     statements, broken = split(source.code_cells(notebook))
     if broken:
         cell, line, _, problem = broken[0]
         raise TileError(f"lab {name}, cell {cell}, line {line}: {problem}")
-    helpers = {
-        name
-        for one in statements
-        if "check" in one.reads
-        for name in one.binds
-        if one.is_definition
-    }
-    roots = {
-        one for one in statements if one.checks or one.reads & helpers or ("check" in one.reads)
-    }
-    roots.update(needed(statements, [read for one in roots for read in one.reads]))
     visible: dict[str, Check] = {}
     hidden: list[Check] = []
     namespace: dict[str, Any] = {"__name__": "__main__"}
-    for one in (one for one in statements if one in roots):
+    for one in _declaring(statements):
         for exercise in _run(one, namespace, name):
             if source.is_hidden(cells[one.cell]):
                 hidden.append(Check(exercise, True))
@@ -123,6 +117,16 @@ def from_notebook(notebook: NotebookNode) -> Lab:
         one.spelling for one in statements if not source.is_hidden(cells[one.cell])
     )
     return Lab(name, notebook, [*visible.values(), *hidden], supplied)
+
+
+def _declaring(statements: list[Statement]) -> list[Statement]:
+    """Those that call `check`, directly or through a function of the lab's, and what they need."""
+    wrappers = {
+        x for one in statements if one.is_definition and "check" in one.reads for x in one.binds
+    }
+    chosen = {one for one in statements if one.checks or one.reads & {"check", *wrappers}}
+    chosen.update(needed(statements, [name for one in chosen for name in one.reads]))
+    return [one for one in statements if one in chosen]
 
 
 def _frozen(exercise: Any, namespace: dict[str, Any]) -> Any:
@@ -143,9 +147,10 @@ def _frozen(exercise: Any, namespace: dict[str, Any]) -> Any:
     return replace(exercise, **{name: kept(value) for name, value in vars(exercise).items()})
 
 
-def _run(one: Statement, namespace: dict[str, Any], lab: str) -> list[KernelCheck | FunctionCheck]:
-    declared: list[KernelCheck | FunctionCheck] = []
-    token = in_notebook.collecting.set(lambda one: declared.append(_frozen(one, namespace)))
+def _run(one: Statement, namespace: dict[str, Any], lab: str) -> list[Exercise]:
+    """Run a statement, and give what it passed to `check`."""
+    declared: list[Exercise] = []
+    token = in_notebook.collecting.set(lambda x: declared.append(_frozen(x, namespace)))
     where = f"lab {lab}, cell {one.cell}, line {one.line}"
     try:
         with contextlib.redirect_stdout(io.StringIO()):

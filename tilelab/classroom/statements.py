@@ -22,9 +22,8 @@ CHECKS = frozenset({"KernelCheck", "FunctionCheck"})
 SHOWS = frozenset({"check", "predict", "summary", "show", "display", "explore", "plots", "plt"})
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
 UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)  # what Python's parser raises
-WRAPPER = re.compile(
-    r"\A(?:\s*(?:#.*\n\s*)*%%(?:time|capture|prun)\b.*)+"
-)  # runs the cell as it is
+# The cell magics that run their cell as it is
+WRAPPER = re.compile(r"\A(?:\s*(?:#.*\n\s*)*%%(?:time|capture|prun)\b.*)+")
 TIMED = re.compile(r"^([ \t]*(?:[\w, ]+=[ \t]*)?)%time[ \t]+", re.M)
 OPENS = re.compile(r"(?!(?:else|elif|except|finally)\b)[^\s#)\]}]")  # may start a statement
 LONGEST_STATEMENT = 40  # unindented lines, when a cell has to be taken apart
@@ -39,6 +38,7 @@ class Statement:
     binds: frozenset[str]  # global names; "*" for `from module import *`
     reads: frozenset[str]  # global names, those in the bodies of its functions included
     members: frozenset[str]  # names that it looks up after a dot, or imports
+    imports: Mapping[str, str]  # if it is an import, the dotted path of each name that it binds
     is_definition: bool  # a def, a class or an import
     checks: bool  # it runs a check, and defines nothing
     shows: bool  # it draws or displays, and defines nothing
@@ -87,6 +87,7 @@ def split(cells: Mapping[int, str]) -> tuple[list[Statement], list[Broken]]:
 
 
 def _parsed(source: str) -> tuple[str, ast.Module]:
+    """As Python if it is, and otherwise as IPython rewrites it, with each line in its place."""
     try:
         return source, ast.parse(source)
     except SyntaxError:
@@ -155,13 +156,25 @@ def _described(node: ast.stmt, cell: int, line: int, text: str, spelling: str) -
         frozenset(binds),
         frozenset(reads),
         frozenset(members(code)),
+        _imports(node),
         is_definition=isinstance(node, DEFINITIONS),
         checks=bool(words & CHECKS) or ("check" in words and "check" in called),
         shows=bool(words & SHOWS),
     )
 
 
+def _imports(node: ast.stmt) -> dict[str, str]:
+    if isinstance(node, ast.ImportFrom):
+        return {one.asname or one.name: f"{node.module}.{one.name}" for one in node.names}
+    paths = {}
+    for one in node.names if isinstance(node, ast.Import) else ():
+        top = one.name.partition(".")[0]  # which is all that `import a.b` binds
+        paths[one.asname or top] = one.name if one.asname else top
+    return paths
+
+
 def _gather_names(code: CodeType, binds: set[str], reads: set[str]) -> None:
+    """From the bytecode, where Python has already told the global names from the local ones."""
     at_top = code.co_name == "<module>"
     for instruction in dis.get_instructions(code):
         if instruction.opname in ("LOAD_NAME", "LOAD_GLOBAL", "STORE_GLOBAL"):

@@ -4,14 +4,18 @@ from typing import Any
 
 import click
 
-from tilelab.cli import classroom, examples, gemm, machines
+from tilelab.cli import calibrate, examples, gemm, grade, release, start, validate
 from tilelab.errors import TileError
 
 
 class Commands(click.Group):
+    """Shows an error that the user can mend as one line, and not as a traceback."""
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # as under `| head`, which click ends quietly
         except (TileError, OSError) as error:
             raise click.ClickException(str(error)) from None
 
@@ -28,14 +32,14 @@ def main() -> None:
 
 
 for command in (
-    classroom.start,
-    classroom.copy,
-    classroom.release,
-    classroom.grade,
-    classroom.gradescope,
+    start.start,
+    start.copy,
+    release.release,
+    grade.grade,
+    grade.gradescope,
     examples.examples,
     gemm.gemm,
-    machines.calibrate,
-    machines.validate,
+    calibrate.calibrate,
+    validate.validate,
 ):
     main.add_command(command)

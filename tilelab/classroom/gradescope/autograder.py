@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from tilelab.classroom.exercises import open_lab
-from tilelab.classroom.grade import concluded, entered
 from tilelab.classroom.grading.batch import Batch
 from tilelab.classroom.grading.results import SCORED, Mark, Result
+from tilelab.classroom.grading.submission import conclude, submit
+from tilelab.classroom.intake.download import files_in
 from tilelab.classroom.intake.naming import Student
-from tilelab.classroom.intake.uploads import uploads_in
 from tilelab.classroom.reports import pages
 from tilelab.classroom.sandbox.containment import Containment
 
@@ -21,7 +21,7 @@ def as_gradescope(result: Result) -> dict[str, Any]:
     if result.outcome != SCORED:
         return {"output": f"No mark ({result.outcome}): {result.reason}.", "output_format": "text"}
     return {
-        "score": result.earned(),
+        "score": result.points(),
         "output": "\n".join([f"Graded {result.file}.", *result.notes]),
         "output_format": "text",
         "tests": [_test(pages.for_student(mark)) for mark in result.marks],
@@ -31,7 +31,7 @@ def as_gradescope(result: Result) -> dict[str, Any]:
 def _test(mark: Mark) -> dict[str, Any]:
     return {
         "name": mark.exercise + (" (hidden check)" if mark.hidden else ""),
-        "score": mark.possible if mark.passed else 0,
+        "score": mark.points,
         "max_score": mark.possible,
         "status": "passed" if mark.passed else "failed",
         "output": pages.explanation(mark),
@@ -46,11 +46,11 @@ def main(root: Path) -> None:
     containment = Containment("process", **limits).strongest()
     print(f"Containment: {containment}")
     with tempfile.TemporaryDirectory() as store, Batch(lab, containment, Path(store)) as batch:
-        with uploads_in(root / "submission") as uploads:
-            files = [upload for upload in uploads if upload.reader]
-            entry = entered(Student("submission"), files, lab, batch)
+        with files_in(root / "submission") as found:
+            files = [file for file in found if file.reader]
+            submission = submit(Student("submission"), files, batch)
         batch.run(1, lambda: None)
-        result = concluded(entry, [batch.result(key) for key in entry.keys], lab.possible)
+        result, _ = conclude(submission, batch)
     (root / "results/results.json").write_text(json.dumps(as_gradescope(result), indent=1), "ascii")
 
 

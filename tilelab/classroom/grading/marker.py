@@ -6,11 +6,11 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from tilelab.checks import FunctionCheck, KernelCheck, Verdict
+from tilelab.checks import FunctionCheck, Verdict
 from tilelab.checks.execution import Stopped
 from tilelab.checks.verdict import FAILED, NOT_ATTEMPTED
 from tilelab.classroom import selection
-from tilelab.classroom.exercises import Check, Lab
+from tilelab.classroom.exercises import Check, Exercise, Lab
 from tilelab.classroom.grading.results import Mark
 from tilelab.classroom.sandbox.child import Child, InChild, Tampered
 from tilelab.classroom.sandbox.containment import Containment
@@ -20,20 +20,20 @@ from tilelab.classroom.statements import Statement, file_of, remember_lines, spl
 MOST_STOPS = 5  # top-level statements that may bring the child down, before a person has to look
 MOST_LINES, WIDEST_LINE = 20, 1000  # of a message, which may quote the student's own text
 
-Exercise = KernelCheck | FunctionCheck
-
 
 class NeedsReview(Exception):
     """No mark can be trusted. The message completes "needs review: "."""
 
 
 class Marker:
+    """Marks a notebook's `cells` one check at a time, in one child for as long as that lasts."""
+
     def __init__(self, lab: Lab, cells: Mapping[int, str], containment: Containment) -> None:
         self.lab, self.cells, self.containment = lab, cells, containment
         self.written, self.broken = split(cells)
-        self.statements = selection.to_load(self.written, lab.points, lab.supplied)
-        self.essential = set(selection.needed(self.statements, lab.points))
-        self.fatal: set[Statement] = set()
+        self.statements = selection.to_load(self.written, lab.exercises, lab.supplied)
+        self.essential = set(selection.needed(self.statements, lab.exercises))
+        self.fatal: set[Statement] = set()  # those that have brought a child down
         self.errors: dict[Statement, str] = {}  # of top-level statements
         self.child: Child | None = None
         self.loaded: Sequence[Statement] = ()
@@ -64,6 +64,7 @@ class Marker:
         return _clipped(notes)
 
     def mark(self, check: Check) -> Mark:
+        """An answer that fails is tried again as its check in the notebook saw it."""
         exercise, hidden = check
         try:
             verdict = self._verdict(exercise, self.statements)
@@ -91,7 +92,7 @@ class Marker:
         if isinstance(exercise, FunctionCheck):
             if exercise.own_function in given:
                 return exercise.borrowed()
-            used = sorted(name for one in sources for name in one.members)
+            used = selection.members_used(sources, exercise.name)
             if (refusal := exercise.ready_made(used)) is not None:
                 return refusal
         if not statements:
@@ -115,6 +116,7 @@ class Marker:
         return verdict if unparsed is None else unparsed
 
     def _rivals(self, exercise: Exercise) -> list[str]:
+        """Which definition was marked, if there are several."""
         cells = [x.cell for x in self.statements if x.is_definition and exercise.name in x.binds]
         said = f"{exercise.name} is defined {len(cells)} times. The last counts, which is in cell"
         return [f"{said} {cells[-1]}."] if len(cells) > 1 else []
@@ -130,6 +132,7 @@ class Marker:
         return replace(exercise.run(None), message=message) if unparsed is None else unparsed
 
     def _unparsed(self, exercise: Exercise) -> Verdict | None:
+        """The verdict on an answer whose definition is not Python."""
         for one in reversed(self.broken):
             if re.search(rf"\bdef\s+{re.escape(exercise.name)}\b", one.text):
                 lines = self.cells[one.cell].split("\n")[one.line - 1 : one.line]
@@ -148,7 +151,7 @@ class Marker:
             self.child, self.loaded = Child(self.containment), statements
             try:
                 files = {file_of(cell): source for cell, source in self.cells.items()}
-                self.child.ask("begin", list(self.lab.points), files)
+                self.child.ask("begin", self.lab.exercises, files)
             except Stopped as stop:
                 raise NeedsReview(f"the grader could not start a Python for it. {stop}") from None
             self._load(self.child, statements)

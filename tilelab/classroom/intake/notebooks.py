@@ -8,85 +8,86 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tilelab import units
-from tilelab.classroom.intake.uploads import LARGEST_FILE, Unreadable, Upload, entries_of
+from tilelab.classroom.intake.download import BAD_ZIP, LARGEST_FILE, File, Unreadable, entries_of
 
 MOST_CODE = 2**19  # characters in a notebook's code cells
 MOST_NOTEBOOKS = 5  # different ones for the lab, from one student
 MOST_ZIPPED = 1000  # files in a student's own zip
 DECLARED = re.compile(r"""\b(?:Kernel|Function)Check\(\s*["'](\w+)""")
+CONFLICT = "has the markers of a merge conflict in it"
 
 
 class Irrelevant(Unreadable):
     """A file that is plainly not the student's work on this lab."""
 
 
-class Paper(NamedTuple):
+class Notebook(NamedTuple):
     file: str
     cells: dict[int, str]  # the code cells, by their position among all cells
 
 
 class HandedIn(NamedTuple):
-    papers: list[Paper]
+    notebooks: list[Notebook]
     damaged: list[str]  # a sentence on each file that may be the work, and cannot be read
     other: list[str]  # and on each that is not the work
 
 
-def sort_out(uploads: Sequence[Upload], lab: str, exercises: Collection[str]) -> HandedIn:
+def sort_out(files: Sequence[File], lab: str, exercises: Collection[str]) -> HandedIn:
     """One student's files, by what they hold and whatever they are called."""
     found = HandedIn([], [], [])
-    for name, data in _contents(uploads, found.damaged):
+    for file in _with_zips_opened(files, found.damaged):
         try:
-            paper = Paper(name, _code_for(lab, exercises, _notebook(name, data)))
+            notebook = Notebook(file.name, _code_for(lab, exercises, _parsed(file)))
         except Irrelevant as why:
-            found.other.append(f"{name} {why}")
+            found.other.append(f"{file.name} {why}")
         except Unreadable as why:
-            found.damaged.append(f"{name} {why}")
+            found.damaged.append(f"{file.name} {why}")
         else:
-            if not any(paper.cells == earlier.cells for earlier in found.papers):
-                found.papers.append(paper)
-        if len(found.papers) > MOST_NOTEBOOKS:
+            if not any(notebook.cells == earlier.cells for earlier in found.notebooks):
+                found.notebooks.append(notebook)
+        if len(found.notebooks) > MOST_NOTEBOOKS:
             return HandedIn([], [f"there are over {MOST_NOTEBOOKS} different notebooks for it"], [])
     return found
 
 
-def _contents(uploads: Sequence[Upload], damaged: list[str]) -> Iterator[tuple[str, bytes]]:
-    for upload in uploads:
+def _with_zips_opened(files: Sequence[File], damaged: list[str]) -> Iterator[File]:
+    """Each zip gives way to the files in it, or to a sentence in `damaged`."""
+    for file in files:
+        if not file.name.lower().endswith(".zip"):
+            yield file
+            continue
         try:
-            if not upload.name.lower().endswith(".zip"):
-                bulky = upload.size > LARGEST_FILE and ".ipynb" not in upload.name.lower()
-                yield upload.name, b"" if bulky else upload.read()
-                continue
-            try:
-                archive = zipfile.ZipFile(io.BytesIO(upload.read()))
-            except (zipfile.BadZipFile, NotImplementedError, UnicodeError):
-                raise Unreadable("is not a whole zip") from None
-            for entry in entries_of(archive, MOST_ZIPPED, 4 * LARGEST_FILE):
-                if entry.reader:
-                    yield f"{upload.name}/{entry.name}", entry.read()
+            archive = zipfile.ZipFile(io.BytesIO(file.read()))
+            inside = entries_of(archive, MOST_ZIPPED, 4 * LARGEST_FILE)
+        except BAD_ZIP:
+            damaged.append(f"{file.name} is not a whole zip")
         except Unreadable as why:
-            damaged.append(f"{upload.name} {why}")
+            damaged.append(f"{file.name} {why}")
+        else:
+            yield from (x._replace(parts=file.parts + x.parts) for x in inside if x.reader)
 
 
-def _notebook(name: str, data: bytes) -> dict[str, Any]:
-    kind = Unreadable if ".ipynb" in name.lower() else Irrelevant
+def _parsed(file: File) -> dict[str, Any]:
+    """A file that is no notebook counts as damaged only if its name says that it is one."""
+    kind = Unreadable if ".ipynb" in file.name.lower() else Irrelevant
+    data = b"" if kind is Irrelevant and file.size > LARGEST_FILE else file.read()
     try:
-        notebook = json.loads(data, strict=False)
+        parsed = json.loads(data, strict=False)
     except (ValueError, RecursionError) as error:
         if b'"cell_type"' not in data:
-            raise kind(
-                "is not a notebook" if data.strip() or kind is Irrelevant else "is empty"
-            ) from None
+            empty = kind is Unreadable and not data.strip()
+            raise kind("is empty" if empty else "is not a notebook") from None
         if re.search(rb"^<{7}", data, re.M):
-            raise Unreadable("has the markers of a merge conflict in it") from None
+            raise Unreadable(CONFLICT) from None
         raise Unreadable(f"is cut short, or is not valid JSON: {error}") from None
-    if not isinstance(notebook, dict) or not isinstance(notebook.get("cells"), list):
+    if not isinstance(parsed, dict) or not isinstance(parsed.get("cells"), list):
         raise kind("is not a notebook of format 4")
-    return notebook
+    return parsed
 
 
-def _code_for(lab: str, exercises: Collection[str], notebook: dict[str, Any]) -> dict[int, str]:
+def _code_for(lab: str, exercises: Collection[str], parsed: dict[str, Any]) -> dict[int, str]:
     cells = {}
-    for number, cell in enumerate(notebook["cells"], 1):
+    for number, cell in enumerate(parsed["cells"], 1):
         try:
             if cell["cell_type"] == "code":
                 cells[number] = re.sub(r"\r\n?", "\n", "".join(cell.get("source") or ""))
@@ -96,9 +97,9 @@ def _code_for(lab: str, exercises: Collection[str], notebook: dict[str, Any]) ->
     if len(code) > MOST_CODE:
         sizes = units.size(len(code)), units.size(MOST_CODE)
         raise Unreadable("has {} of code, and the limit is {}".format(*sizes))
-    _confirm_lab(lab, exercises, code, notebook.get("metadata"))
+    _confirm_lab(lab, exercises, code, parsed.get("metadata"))
     if re.search("^<{7}", code, re.M) and re.search("^>{7}", code, re.M):
-        raise Unreadable("has the markers of a merge conflict in it")
+        raise Unreadable(CONFLICT)
     return cells
 
 
