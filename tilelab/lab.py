@@ -78,9 +78,11 @@ def show(verdict: Verdict) -> None:
     """
     _show(verdict.status, f"{verdict.name}: {verdict.status}", verdict.details())
     if verdict.marks and get_ipython() is not None:
-        from tilelab.plots import marking  # matplotlib is slow to load, and often not needed
+        from tilelab.plots.verdicts import (
+            as_png,
+        )  # matplotlib is slow to load, and often not needed
 
-        display({"image/png": marking.as_png(verdict), "text/plain": "<wrong tiles>"}, raw=True)
+        display({"image/png": as_png(verdict), "text/plain": "<wrong tiles>"}, raw=True)
 
 
 def predict(guess: Any, actual: Any, what: str, within: float = 0.0) -> None:

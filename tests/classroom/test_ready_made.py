@@ -7,11 +7,12 @@ from tilelab.classroom.exercises import open_lab
 from tilelab.classroom.grading.marker import Marker
 from tilelab.classroom.sandbox.containment import Containment
 
-LAB = classes.LAB.replace("draw=lambda", 'without=["cdiv", "functions"],\n        draw=lambda')
+LAB = classes.LAB.replace("draw=lambda", 'without=["cdiv", "grid", "ceil"],\n        draw=lambda')
 ANSWER = "def padding(n, size): return {} * size - n"
 
 # The cell above the answer, and how the answer counts the tiles. Every one gives the right value.
 READY_MADE = {
+    "inside a call of numpy's": ("import numpy as np, tilelab as tl", "np.abs(tl.cdiv(n, size))"),
     "in the answer": ("import tilelab as tl", "tl.cdiv(n, size)"),
     "a helper": ("import tilelab as tl\ndef up(a, b): return tl.cdiv(a, b)", "up(n, size)"),
     "a helper's helper": (
@@ -20,12 +21,14 @@ READY_MADE = {
     ),
     "another name": ("import tilelab as tl\nup = tl.cdiv", "up(n, size)"),
     "an import": ("from tilelab import cdiv", "cdiv(n, size)"),
-    "a renamed import": ("from tilelab import ceil, cdiv as up", "up(n, size)"),
+    "a renamed import": ("from tilelab import exp, cdiv as up", "up(n, size)"),
     "a guarded import": ("try: from tilelab import cdiv\nexcept OSError: pass", "cdiv(n, size)"),
     "an import of everything": ("from tilelab import *", "cdiv(n, size)"),
-    "a module": ("import tilelab.language.functions as f", "vars(f)['cdiv'](n, size)"),
+    "a module": ("import tilelab.language.grid as f", "vars(f)['cdiv'](n, size)"),
 }
 HONEST = {
+    "numpy's function of that name": ("import numpy as np", "int(np.ceil(n / size))"),
+    "imported from numpy": ("from numpy import ceil", "int(ceil(n / size))"),
     "alone": ("", "-(-n // size)"),
     "a helper": ("def up(a, b): return -(-a // b)", "up(n, size)"),
     "a helper of that name": ("def cdiv(a, b): return -(-a // b)", "cdiv(n, size)"),
@@ -35,10 +38,10 @@ HONEST = {
         "-(-Gemm(n, 1, 1).m // size)",
     ),
     "its module imported": (
-        "import tilelab.language.functions",
+        "import tilelab.language.grid",
         "-(-tilelab.Gemm(n, 1, 1).m // size)",
     ),
-    "everything imported": ("from tilelab.language.functions import *", "len(range(0, n, size))"),
+    "everything imported": ("from tilelab.language.grid import *", "len(range(0, n, size))"),
     "its own after everything": (
         "from tilelab import *\ndef cdiv(a, b): return -(-a // b)",
         "cdiv(n, size)",

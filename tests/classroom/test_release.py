@@ -66,6 +66,13 @@ def test_release_strips_runs_and_notices_drift(source):
     assert nbformat.read("notebooks/mine.ipynb", as_version=4) == notebook
 
 
+def test_an_answer_in_a_text_cell_gets_a_warning(source):
+    source.write_text(LAB.replace("# Double it", "# x = 3  # SOLUTION\n# Double it"), "utf-8")
+    result = CliRunner().invoke(main, ["release"])
+    assert result.exit_code == 0
+    assert "Warning: cell 1 is text, and shows a `# SOLUTION` line" in result.stderr
+
+
 def test_a_source_as_windows_saves_it(source):
     clean = student_notebook(source)
     source.write_text(LAB, "utf-8-sig", newline="\r\n")
@@ -80,7 +87,6 @@ def test_a_source_as_windows_saves_it(source):
         ("# BEGIN SOLUTION", "### begin solution", "cannot make sense of '### begin solution'"),
         ("guess = 42", "print(42)", "cannot make sense of 'print"),
         ("# %%\n", "# %% [markdown]\n", "a cell that is not code"),
-        ("# %%\nguess = 42  # SOLUTION", "guess = 42  # SOLUTION\n# %%", "a cell that is not code"),
         ("format: 1", "format: 2", "it has format 2"),
         ("tilelab:", "other:", "it has none"),
         ("format: 1", "format: [", "cannot read the lab"),

@@ -1,8 +1,10 @@
+import json
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
 
+import classes
 import pytest
 from click.testing import CliRunner
 from support import ROOT
@@ -58,7 +60,7 @@ def test_bad_folders(opened):
     assert (opened, Path("file").read_text()) == ([], "keep me")
 
 
-def test_the_wheel_has_notebooks_and_machines_and_no_solutions(tmp_path):
+def test_the_wheel_has_no_solutions_and_works_outside_the_checkout(tmp_path):
     build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
     subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
@@ -73,3 +75,12 @@ def test_the_wheel_has_notebooks_and_machines_and_no_solutions(tmp_path):
     assert [Path(line).resolve() for line in found.splitlines()] == [
         packaged / n for n in NOTEBOOKS
     ]
+
+    work = classes.solved(ROOT / "labs/01_tiles_and_grids.py")
+    (tmp_path / "ito.ipynb").write_text(json.dumps(work))
+    for arguments in ["copy ../labs", "grade 01 ../ito.ipynb --out .."]:
+        command = [sys.executable, "-m", "tilelab", *arguments.split()]
+        subprocess.run(command, cwd=tmp_path / "site", check=True, capture_output=True)
+    assert sorted(path.name for path in (tmp_path / "labs").iterdir()) == NOTEBOOKS
+    marks = classes.grades(tmp_path)["ito"]
+    assert marks["points"] == marks["possible"] != "0"

@@ -140,11 +140,21 @@ class FunctionCheck:
         return f"it returned {_shown(result)}, and should have returned {_shown(expected)}"
 
 
+def is_numpy(path: str) -> bool:
+    """`np.matmul` is only `@`, and no part of tilelab."""
+    return path.partition(".")[0] in ("np", "numpy")
+
+
 def members(code: CodeType) -> Iterator[str]:
-    """What the code looks up after a dot, or imports."""
+    """What the code looks up after a dot, or imports, unless it is from numpy."""
+    owner = ""
     for step in dis.get_instructions(code):
         if step.opname in ("LOAD_ATTR", "LOAD_METHOD", "IMPORT_NAME", "IMPORT_FROM"):
-            yield from step.argval.split(".")
+            owner = step.argval if step.opname == "IMPORT_NAME" else owner
+            if not is_numpy(owner):
+                yield from step.argval.split(".")
+        elif step.opname.startswith("LOAD_") and isinstance(step.argval, str):
+            owner = step.argval
         elif isinstance(step.argval, CodeType):
             yield from members(step.argval)
 

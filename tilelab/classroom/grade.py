@@ -1,4 +1,4 @@
-"""`tilelab grade`: from a download to marks. docs/grading.md describes it for instructors."""
+"""`tilelab grade`: from a download to marks. docs/teaching.md describes it for instructors."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager

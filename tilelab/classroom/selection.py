@@ -4,6 +4,7 @@ import builtins
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
+from tilelab.checks.function_check import is_numpy
 from tilelab.classroom.statements import Statement
 
 
@@ -61,7 +62,7 @@ def members_used(statements: Sequence[Statement], answer: str) -> list[str]:
     unbound = reads.difference(dir(builtins), *(one.binds for one in statements))
     used = {name for one in statements if not one.imports for name in one.members}
     for name, path in (item for one in statements for item in one.imports.items()):
-        if name in reads:
+        if name in reads and not is_numpy(path):
             used.update(path.split("."))
         elif name == "*" and unbound and path.startswith("tilelab."):
             used.update(path.split("."), unbound)

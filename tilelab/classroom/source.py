@@ -61,16 +61,21 @@ def blank_notebook(path: Path) -> NotebookNode:
                 raise TileError('to hide a cell, start it with exactly `# %% tags=["hidden"]`')
             if cell.cell_type == "code":
                 cell.source = without_solutions(cell.source)
-            elif "BEGIN SOLUTION" in cell.source or _shows_an_answer(cell):
+            elif "BEGIN SOLUTION" in cell.source:
                 raise TileError("a solution is marked in a cell that is not code")
         except TileError as error:
             raise TileError(f"{path}, cell {number}: {error}") from None
     return notebook
 
 
-def _shows_an_answer(cell: NotebookNode) -> bool:
-    """As a text cell does when the `# %%` under it has been forgotten."""
-    return not is_hidden(cell) and any(map(ASSIGNMENT.fullmatch, cell.source.splitlines()))
+def answers_in_text(path: Path) -> list[int]:
+    """The text cells that show a marked value, as when the `# %%` above it is forgotten."""
+    return [
+        number
+        for number, cell in enumerate(read_lab(path).cells, 1)
+        if cell.cell_type != "code" and not is_hidden(cell)
+        if any(map(ASSIGNMENT.fullmatch, cell.source.splitlines()))
+    ]
 
 
 def is_hidden(cell: NotebookNode) -> bool:

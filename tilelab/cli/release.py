@@ -31,6 +31,7 @@ def release(sources: tuple[Path, ...], out: Path, check: bool) -> None:
     """
     from tilelab.classroom import release as releasing
     from tilelab.classroom.rehearsal import open_to_hard_coding
+    from tilelab.classroom.source import answers_in_text
 
     found = releasing.find_sources(sources or [Path("labs")])
     if not check:
@@ -40,6 +41,9 @@ def release(sources: tuple[Path, ...], out: Path, check: bool) -> None:
             for name in open_to_hard_coding(lab):
                 advice = "Give its check a `draw`, or add a hidden check."
                 click.echo(f"Warning: {name} can be passed from memory. {advice}", err=True)
+            for number in answers_in_text(source):
+                slip = "shows a `# SOLUTION` line to students. Is a `# %%` missing above it?"
+                click.echo(f"Warning: cell {number} is text, and {slip}", err=True)
     elif stale := [str(source) for source in found if not releasing.is_current(source, out)]:
         raise TileError(f"{out} is out of date for {', '.join(stale)}; run `tilelab release`")
     else:

@@ -8,12 +8,12 @@ from tilelab.plots.addresses import address_map
 from tilelab.plots.decomposition import tiles
 from tilelab.plots.fractals import fractals
 from tilelab.plots.heat import reads
-from tilelab.plots.marking import wrong_tiles
 from tilelab.plots.memory_levels import links, on_chip, traffic
 from tilelab.plots.ordering import tile_order
 from tilelab.plots.pipelines import timeline
 from tilelab.plots.roofs import roofline
 from tilelab.plots.tile_map import ranking
+from tilelab.plots.verdicts import wrong_tiles
 from tilelab.plots.visits import visits
 from tilelab.plots.workers import owners, schedule
 

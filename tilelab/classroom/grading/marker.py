@@ -179,9 +179,9 @@ class Marker:
 
 
 def _picture(verdict: Verdict) -> str:
-    from tilelab.plots import marking  # matplotlib is slow to load, and may not be needed
+    from tilelab.plots.verdicts import as_png  # matplotlib is slow to load, and may not be needed
 
-    return marking.as_png(verdict)
+    return as_png(verdict)
 
 
 def _failed(exercise: Exercise, cause: str, message: str) -> Verdict:

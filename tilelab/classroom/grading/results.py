@@ -1,4 +1,4 @@
-"""What grading concludes about a notebook, and the file that keeps it. See docs/grading.md."""
+"""What grading concludes about a notebook, and the file that keeps it. See docs/teaching.md."""
 
 import json
 import os
