@@ -148,7 +148,7 @@ def test_a_nest_crosses_the_graders_wire():
         ("B[i] = N[i]", "stores int32 in a buffer of float32"),
         ("N[i] = 0.5", "int32 cannot hold 0.5"),
         ("B[0:2] = 1", "stores one element"),
-        ("B[i] = A", "got an Array|a whole buffer"),
+        ("B[i] = A", "got a WholeBuffer"),
         ("old = B[i]; B[i] = 0; A[i] = old", "read before a later store"),
         ("T.axis.S(8, i)", "top of a `with T.block"),
         ("[0 for _ in range(i)]", "bounds are constants"),

@@ -167,8 +167,8 @@ def _term_bounds(term: Expr, ranges: Ranges, guard: Sequence[Expr]) -> tuple[int
     return min(ends), max(ends)
 
 
-def flattened(loops: Sequence[For]) -> Expr:
-    """The number of an iteration of these loops, which start at 0."""
+def iteration_number(loops: Sequence[For]) -> Expr:
+    """`i_0 * 32 + i_1`: how many iterations of these loops, which start at 0, come before one."""
     return reduce(
         lambda total, loop: Sum({Var(loop.var): 1}).plus(total, loop.extent), loops, Sum({})
     ).expr

@@ -39,6 +39,7 @@ def mesh(loops: Sequence[For], guard: Sequence[Expr]) -> tuple[dict[str, Array],
 
 
 def _in_group(exprs: list[Expr], loops: list[For], guard: list[Expr]) -> int:
+    """If the values pin every loop, each iteration has its own. Otherwise, list them all."""
     size = math.prod(loop.extent for loop in loops)
     everything = Access("", tuple(exprs), True, (), tuple(loops), ())
     if not guard and len(pinned([everything], ())) == len(loops):

@@ -23,6 +23,7 @@ from tilelab.loops.ir import (
     along,
     is_under,
     loads,
+    loops_along,
     parts,
     walk,
 )
@@ -79,10 +80,6 @@ def shared_writes(body: Body, loop: Path) -> dict[str, list[Access]]:
         if one.buffer in written:
             by_buffer[one.buffer].append(one)
     return by_buffer
-
-
-def loops_along(body: Body, path: Path) -> list[For]:
-    return [stmt for stmt in along(body, path) if isinstance(stmt, For)]
 
 
 def contested(body: Body, loop: Path) -> list[str]:

@@ -81,7 +81,10 @@ class Execution:
                 self.holder.flush()
 
     def index(self, expr: Expr) -> tuple[Any, Any]:
-        """Its value at the tile's first element, and a key that stands for that value."""
+        """Its value at the tile's first element, and a key that stands for that value.
+
+        Under `count` the value differs between programs, so only a key can say that two are equal.
+        """
         if id(expr) not in self.parts:
             total = as_sum(expr)
             varying = total.only(lambda term: term.variables & self.grid)
@@ -141,6 +144,7 @@ class Execution:
             self.holder.flush(window.buffer)  # only a running total is worth keeping
 
     def reduced(self, found: Reduction, axes: list[str | None]) -> Tile:
+        """The running total, with this tile's terms in it. A sum of products is a `dot`."""
         target, term = found.store.target, found.term
         total, gone = self.value(target), [x for x in self.extents if x not in axes]
         if found.combiner == "+" and isinstance(term, Apply) and term.name == "*" and not gone[1:]:

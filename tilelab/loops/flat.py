@@ -8,13 +8,10 @@ from typing import NamedTuple, TypeAlias
 from tilelab.loops.accesses import box
 from tilelab.loops.affine import as_sum, with_values
 from tilelab.loops.dependence import contested
-from tilelab.loops.finding import Tree
 from tilelab.loops.ir import (
-    Apply,
     Block,
     Body,
     Buffer,
-    Const,
     Expr,
     For,
     Load,
@@ -22,12 +19,14 @@ from tilelab.loops.ir import (
     Store,
     Var,
     along,
+    compared,
     is_under,
     names,
     rewritten,
     variables,
     walk,
 )
+from tilelab.loops.tree import Tree
 
 
 class Statement(NamedTuple):
@@ -69,6 +68,7 @@ class _Flattener:
                 self.boxes[stmt.name] = box(found, variables(along(tree.body, path)), stmt.shape)
 
     def cut(self, part: Expr) -> Expr:
+        """A load from a buffer that is cut to size, with its indices counted from the cut's start."""
         if not (isinstance(part, Load) and part.buffer in self.boxes):
             return part
         spans = zip(part.args, self.boxes[part.buffer], strict=True)
@@ -83,6 +83,7 @@ class _Flattener:
         return tuple(Statement(final(x.target), final(x.value), at) for at, x in stores)  # type: ignore[arg-type]
 
     def splits(self, stores: list[tuple[Path, Store]]) -> tuple[frozenset[str], frozenset[str]]:
+        """A leaf's `inner` and `outer`. Only multiples, as in `i_0 * 32`, show a split."""
         inner, outer = set(), set()
         for one in self.tree.accesses:
             if any(is_under(one.path, path) for path, _ in stores):
@@ -138,7 +139,7 @@ class _Flattener:
                 guard, summed if count else (), both[:count], both[count:], *self.splits(stores)
             )
         else:
-            at_first = tuple(Apply("==", (x, Const(0)), "bool") for x in summed)
+            at_first = tuple(compared(x, "==", 0) for x in summed)
             yield from self.body(block.init, path, axes, guard + at_first)
             yield from self.body(block.body, path, axes, guard, len(block.init))
 

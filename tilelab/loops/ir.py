@@ -9,9 +9,15 @@ from typing import TypeAlias
 
 from tilelab.errors import TileError
 
+COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+
 
 class NestError(TileError, ValueError):
     """A mistake in writing a nest."""
+
+
+class NestWarning(UserWarning):
+    """A nest that TVM would accept, and that is probably wrong."""
 
 
 class ScheduleError(TileError):
@@ -146,8 +152,13 @@ def substituted(expr: Expr, values: Mapping[str, Expr]) -> Expr:
     return rewritten(expr, lambda x: values.get(x.name, x) if isinstance(x, Var) else x)
 
 
-def less(left: Expr, right: int) -> Apply:
-    return Apply("<", (left, Const(right)), "bool")
+def compared(index: Expr, sign: str, number: int) -> Apply:
+    return Apply(sign, (index, Const(number)), "bool")
+
+
+def is_scope(scope: object) -> bool:
+    """Whether it is a word such as "local" or "shared.dyn", which can go in a buffer's name."""
+    return isinstance(scope, str) and scope.replace(".", "_").isidentifier()
 
 
 def children(stmt: Stmt) -> Body:
@@ -169,6 +180,10 @@ def along(body: Body, path: Path) -> list[Stmt]:
     return found
 
 
+def loops_along(body: Body, path: Path) -> list[For]:
+    return [stmt for stmt in along(body, path) if isinstance(stmt, For)]
+
+
 def is_under(path: Path, other: Path) -> bool:
     return path[: len(other)] == other
 
@@ -185,6 +200,15 @@ def spliced(body: Body, path: Path, new: Body) -> Body:
         else:
             new = (replace(stmt, body=spliced(stmt.body, inner, new)),)
     return body[:at] + new + body[at + 1 :]
+
+
+def moved(body: Body, old: Path, beside: Path, new: Stmt, *, after: bool = False) -> Body:
+    """Without the statement at `old`, and with `new` next to the one at `beside`."""
+    gap = Buffer("", (), "")  # holds the old place, so that `beside` still leads to its statement
+    body = spliced(body, old, (gap,))
+    there = along(body, beside)[-1]
+    body = spliced(body, beside, (there, new) if after else (new, there))
+    return spliced(body, next(path for path, stmt in walk(body) if stmt is gap), ())
 
 
 def with_exprs(body: Body, change: Callable[[Expr], Expr]) -> Body:

@@ -18,17 +18,12 @@ from tilelab.language.arrays import Placeholder
 from tilelab.language.functions import program_id
 from tilelab.loops.dependence import pinned, shared_writes
 from tilelab.loops.executing import Execution
-from tilelab.loops.finding import Tree
 from tilelab.loops.flat import Flat, Loop, flatten, leaves
 from tilelab.loops.holding import Holder, NotOneTile
-from tilelab.loops.ir import (
-    Buffer,
-    Path,
-    loads,
-    spliced,
-)
+from tilelab.loops.ir import Buffer, Path, loads, spliced
 from tilelab.loops.printing import Printer
 from tilelab.loops.tiling import as_tile
+from tilelab.loops.tree import Tree
 from tilelab.loops.untangling import distributed, unfused
 from tilelab.trace.ops import Line
 
@@ -87,6 +82,8 @@ def _new(buffer: Buffer, *before: int) -> Any:
 
 
 class _Launch:
+    """One top-level statement. Its grid is the outer loops whose iterations share no write."""
+
     def __init__(self, tree: Tree, at: int, stmt: Flat, lines: Mapping[Path, Line]) -> None:
         self.stmt, self.lines = stmt, lines
         self.local = {buffer.name: buffer for buffer in _allocations(stmt)}
@@ -96,7 +93,9 @@ class _Launch:
         while isinstance(stmt, Loop) and not self.as_tile(stmt):
             if all(stmt.var in some for some in fixed):
                 self.grid.append(stmt)
-            stmt = stmt.body[0] if len(stmt.body) == 1 else Buffer("", (), "")
+            if len(stmt.body) != 1:
+                break
+            stmt = stmt.body[0]
         statements = [x for leaf in leaves(self.stmt) for x in leaf.init + leaf.body]
         self.used = {y.buffer for x in statements for y in (x.target, *loads(x.value))}
 
@@ -120,6 +119,8 @@ class _Launch:
         holder.flush()
 
     def run(self, name: str, arrays: Mapping[str, Any]) -> None:
+        """Buffers that loops make start on chip, and each that cannot stay there costs a retry."""
+
         def function(**handles: Any) -> None:
             self.program(**handles)
 

@@ -4,7 +4,7 @@ from tilelab import dtypes
 from tilelab.language.arguments import sizes
 from tilelab.loops.ir import Apply, Axis, Block, Buffer, Const, For, Load, Store, Var, nested
 from tilelab.loops.nest import Nest
-from tilelab.loops.values import converted
+from tilelab.loops.script.values import converted
 
 
 def matmul(m: int, n: int, k: int, dtype: str = "float32") -> Nest:
@@ -13,10 +13,8 @@ def matmul(m: int, n: int, k: int, dtype: str = "float32") -> Nest:
     >>> matmul(4, 5, 6).block("C").reads
     ['A[vi, vk]', 'B[vk, vj]']
     """
-    sides, dtype = (
-        dict(zip("ijk", sizes((m, n, k), "the matmul"), strict=True)),
-        dtypes.resolve(dtype).name,
-    )
+    sides = dict(zip("ijk", sizes((m, n, k), "the matmul"), strict=True))
+    dtype = dtypes.resolve(dtype).name
     layouts = [("A", "i", "k"), ("B", "k", "j"), ("C", "i", "j")]
     params = tuple(Buffer(x, (sides[y], sides[z]), dtype) for x, y, z in layouts)
     a, b, c = (Load(x, (Var(f"v{y}"), Var(f"v{z}")), dtype) for x, y, z in layouts)

@@ -10,11 +10,11 @@ import numpy as np
 
 from tilelab.errors import TileError
 from tilelab.loops.affine import Sum, as_sum, limit_of, with_values
-from tilelab.loops.finding import Tree
 from tilelab.loops.flat import Flat, Leaf, Loop, flatten, leaves
 from tilelab.loops.ir import Apply, Buffer, Const, Expr, Load, Var, names
 from tilelab.loops.lowering import arguments
 from tilelab.loops.printing import Printer
+from tilelab.loops.tree import Tree
 
 GET_NUMBA = (
     'Compiling a nest needs numba: run pip install numba, or pip install -e ".[native]" in a clone.'
@@ -110,6 +110,9 @@ class _Source(Printer):
     def _for(
         self, loop: Loop, fixed: Mapping[str, Expr], met: frozenset[Expr], copies: int
     ) -> Iterator[str]:
+        """A guard that only ends the loop early becomes its bound, which leaves the body free of
+        branches. A vectorized loop that is cut short in that way falls back on scalars.
+        """
         name, stop = self.name(loop.var), str(loop.start + loop.extent)
         guards = [leaf.guard for leaf in leaves(loop)]
         inner = _variables(loop) - {loop.var}
@@ -191,9 +194,8 @@ def _jitted(text: str) -> Any:
 
     scope: dict[str, Any] = {"np": np, "numba": numba, "on_stack": on_stack, "vector": vector}
     exec(text, scope)
-    options: Any = dict(
-        fastmath={"contract"}, error_model="numpy"
-    )  # fused multiply-adds, and no more
+    # "contract" allows fused multiply-adds, and no other change to the arithmetic.
+    options: Any = dict(fastmath={"contract"}, error_model="numpy")
     return numba.njit(scope["nest"], parallel="numba.prange" in text, **options)
 
 

@@ -2,18 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from tilelab.errors import TileError, describe
 from tilelab.loops import lowering
 from tilelab.loops.accesses import regions
 from tilelab.loops.counting import iterations
-from tilelab.loops.dependence import loops_along
-from tilelab.loops.finding import Tree
-from tilelab.loops.ir import Body, ScheduleError
-from tilelab.loops.printing import Anonymous, Printer
+from tilelab.loops.ir import Body, ScheduleError, loops_along
+from tilelab.loops.printing import Printer
 from tilelab.loops.steps import caching, marking, moving, reductions, reshaping
+from tilelab.loops.tree import Tree
 from tilelab.loops.working_sets import Level, levels
 
 
@@ -33,10 +30,6 @@ class BlockInfo(NamedTuple):
     writes: list[str]
     has_init: bool
     guard: list[str]
-
-
-class NotEqual(TileError, AssertionError, ValueError):
-    """Two nests differ."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -156,34 +149,3 @@ class Nest(Tree):
     def rfactor(self, loop: str, factor_axis: int = 0) -> "Nest":
         """Split-K: block `C_rf` has a partial sum for each iteration of the loop, and C adds up."""
         return self._step("rfactor", reductions.rfactor, loop, factor_axis)
-
-
-def assert_structural_equal(first: Nest, second: Nest) -> None:
-    """Raise, saying where they first differ, unless only their names and spellings do.
-
-    >>> from tilelab import loops as T
-    >>> naive = T.matmul(8, 8, 8)
-    >>> assert_structural_equal(naive, naive.split("i", [2, 4]).fuse("i_0", "i_1"))
-    """
-    both = []
-    for nest in (first, second):
-        if not isinstance(nest, Nest):
-            raise TileError(f"expected two nests, from @T.prim_func, got {describe(nest)}")
-        printers = Anonymous(nest.buffers), Printer(nest.buffers, spelt_out=True)
-        both.append(
-            list(zip(*(x.function("f", nest.params, nest.body) for x in printers), strict=True))
-        )
-    for ours, theirs in zip_longest(*both):
-        if not ours or not theirs or ours[0][1] != theirs[0][1]:
-            path = (ours or theirs)[1][0]
-            holder = first if ours else second
-            outer = [x.var for x in loops_along(holder.body, path[:-1])]
-            blocks = [x for x, y in holder.block_paths.items() if path[: len(y)] == y]
-            place = (
-                f" in block {blocks[-1]}" if blocks else f" inside {', '.join(outer)}" * bool(outer)
-            )
-            texts = [x[1][1].strip().rstrip(",") if x else "(nothing)" for x in (ours, theirs)]
-            depth = "\nThey are nested differently." * (texts[0] == texts[1])
-            raise NotEqual(
-                f"the nests first differ{place}:\n  first:  {texts[0]}\n  second: {texts[1]}{depth}"
-            )

@@ -7,6 +7,7 @@ from itertools import groupby
 from tilelab.loops.accesses import regions
 from tilelab.loops.affine import Sum, as_sum
 from tilelab.loops.ir import (
+    COMPARISONS,
     Block,
     Body,
     Buffer,
@@ -22,7 +23,7 @@ from tilelab.loops.ir import (
 )
 
 TIGHTNESS = {"|": 2, "&": 3, "+": 4, "-": 4, "*": 5, "/": 5, "//": 5, "%": 5}
-TIGHTNESS |= dict.fromkeys(("<", "<=", ">", ">=", "==", "!="), 1)
+TIGHTNESS |= dict.fromkeys(COMPARISONS, 1)
 
 
 class Printer:
@@ -155,17 +156,3 @@ class Printer:
         for call, found in zip(("reads", "writes"), regions(block, self.shapes), strict=True):
             if self.spelt_out or getattr(block, call) is not None:
                 yield f"T.{call}({', '.join(map(self.region, found))})"
-
-
-class Anonymous(Printer):
-    """Names things by the order in which they are made, so that their own names do not count."""
-
-    def __init__(self, buffers: Mapping[str, Buffer]) -> None:
-        super().__init__(buffers, spelt_out=True)
-        self.numbers: dict[str, int] = {}
-        self.made = 0
-
-    def name(self, name: str, *, new: bool = False) -> str:
-        if new:
-            self.numbers[name] = self.made = self.made + 1
-        return f"x{self.numbers[name]}"

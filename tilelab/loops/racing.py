@@ -49,12 +49,10 @@ def _product_shape(nests: Mapping[str, Nest]) -> tuple[int, int, int]:
         {tuple((x.shape, x.dtype) for x in nest.params) for nest in nests.values()} if named else ()
     )
     match list(kinds):
-        case [(((m, k), a), ((rows, n), b), (c, dtype))] if (rows, c, a, b) == (
+        case [(((m, k), a), ((rows, n), b), (out, c))] if (rows, out) == (
             k,
             (m, n),
-            dtype,
-            dtype,
-        ):
+        ) and a == b == c:
             return m, n, k
     raise TileError(
         "race takes a dict of nests that all have the parameters A (m, k), B (k, n) and C (m, n)"

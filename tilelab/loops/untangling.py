@@ -3,7 +3,7 @@
 from typing import Any
 
 from tilelab.loops.accesses import accesses
-from tilelab.loops.affine import as_sum, flattened, with_values
+from tilelab.loops.affine import as_sum, iteration_number, with_values
 from tilelab.loops.ir import (
     Apply,
     Body,
@@ -49,7 +49,8 @@ def _apart(loop: For, size: int) -> Body:
 
     def change(expr: Expr) -> Any:
         return with_values(
-            rewritten(expr, lambda x: digits.get(x, x)), {loop.var: flattened([outer, inner])}
+            rewritten(expr, lambda x: digits.get(x, x)),
+            {loop.var: iteration_number([outer, inner])},
         )
 
     return nested([outer, inner], with_exprs(loop.body, change))

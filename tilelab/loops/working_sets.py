@@ -1,4 +1,4 @@
-"""The bytes that each loop of a block touches, and what a cache of that size would move."""
+"""What a block touches: the bytes for each of its loops, and the elements in their order."""
 
 import math
 from typing import NamedTuple
@@ -10,9 +10,8 @@ from tilelab.dtypes import Array
 from tilelab.errors import TileError
 from tilelab.loops.affine import evaluate, with_values
 from tilelab.loops.counting import distinct, mesh
-from tilelab.loops.dependence import loops_along
-from tilelab.loops.finding import Tree
-from tilelab.loops.ir import Const, Path, Var, is_under
+from tilelab.loops.ir import Const, Path, Var, is_under, loops_along
+from tilelab.loops.tree import Tree
 
 MOST_VISITS = 2**21
 

@@ -17,8 +17,8 @@ from tilelab.pypto import frontend
 from tilelab.pypto.control import cond, function, loop
 from tilelab.pypto.cube import matmul
 from tilelab.pypto.frontend import RunMode
+from tilelab.pypto.refusals import TileRuleWarning
 from tilelab.pypto.settings import (
-    TileRuleWarning,
     get_cube_tile_shapes,
     get_vec_tile_shapes,
     set_cube_tile_shapes,

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from tilelab.errors import describe
-from tilelab.pypto.settings import Refused, integers
+from tilelab.pypto.refusals import Refused, integers
 from tilelab.pypto.tensors import Tensor, as_tensor
 
 

@@ -13,7 +13,8 @@ from tilelab.kernels.matmul import matmul_operands
 from tilelab.kernels.vector import launch_reduction
 from tilelab.language.functions import cdiv
 from tilelab.pypto import settings
-from tilelab.pypto.settings import Cube, Refused
+from tilelab.pypto.refusals import Refused, warn
+from tilelab.pypto.settings import Cube
 from tilelab.pypto.tensors import Tensor, as_tensor
 from tilelab.trace.ops import Shape
 
@@ -29,11 +30,8 @@ def matmul(
     a: Any, b: Any, out_dtype: Any, *, a_trans: bool = False, b_trans: bool = False
 ) -> Tensor:
     """`a @ b` in the current cube tiles. `a_trans` says that `a` is stored as (k, m)."""
-    left, right, dtype = (
-        as_tensor(a, "matmul's a"),
-        as_tensor(b, "matmul's b"),
-        dtypes.resolve(out_dtype),
-    )
+    left, right = as_tensor(a, "matmul's a"), as_tensor(b, "matmul's b")
+    dtype = dtypes.resolve(out_dtype)
     if left.dim != right.dim:
         raise Refused(
             f"matmul needs tensors of one rank, got shapes {left.shape} and {right.shape}"
@@ -44,11 +42,10 @@ def matmul(
         raise Refused(f"matmul cannot take {a.dtype} to {dtype}; it takes {pairs}")
     cube, machine = settings.current.cube, chosen_machine()
     _check_values(cube, a.itemsize, dtype, a_trans)
-    plan = _plan(cube, (*shape[-2:], k), a.itemsize, machine)._replace(
-        a_trans=a_trans, b_trans=b_trans
-    )
+    plan = _plan(cube, (*shape[-2:], k), a.itemsize, machine)
+    plan = plan._replace(a_trans=a_trans, b_trans=b_trans)
     for rule, message in _documented(cube, a.itemsize, machine):
-        settings.warn(rule, message)
+        warn(rule, message)
     c = output(shape, dtype)
     if plan.piece < k:
         pieces = output((cdiv(k, plan.piece), *shape), dtype)
@@ -57,10 +54,8 @@ def matmul(
         launch_reduction((None, operator.add), 0, pieces.shape, tile, c, pieces)
     else:
         launch_cube(a, b, c, plan)
-    rows, columns = (
-        left.valid_shape[-1 if a_trans else -2],
-        right.valid_shape[-2 if b_trans else -1],
-    )
+    rows = left.valid_shape[-1 if a_trans else -2]
+    columns = right.valid_shape[-2 if b_trans else -1]
     return Tensor.around(c, (*shape[:-2], rows, columns))
 
 

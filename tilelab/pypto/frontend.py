@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tilelab.errors import describe
-from tilelab.pypto.settings import Refused
+from tilelab.pypto.refusals import Refused
 from tilelab.pypto.tensors import Tensor, as_tensor
 
 

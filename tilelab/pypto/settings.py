@@ -1,31 +1,11 @@
 """The tile shapes that are in force. As in PyPTO, a setter stores any values, and an operation
 checks them."""
 
-import operator
-import os
-import sys
-import warnings
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from tilelab.errors import TileError, describe
+from tilelab.pypto.refusals import Refused, integers
 from tilelab.trace.ops import Shape
-
-
-class Refused(TileError, ValueError):
-    """What PyPTO would refuse too. It raises `ValueError` for some of these."""
-
-
-class TileRuleWarning(UserWarning):
-    """PyPTO's compiler accepts this, although its documentation forbids it."""
-
-
-def warn(rule: str, message: str) -> None:
-    frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_code.co_filename.startswith(os.path.dirname(__file__)):
-        frame, level = frame.f_back, level + 1
-    text = f"PyPTO accepts this, but it breaks the documented rule {rule}: {message}"
-    warnings.warn(text, TileRuleWarning, stacklevel=level)
 
 
 class Cube(NamedTuple):
@@ -42,13 +22,6 @@ class Settings:
 
 
 current = Settings(Cube(), ())
-
-
-def integers(values: Any, what: str, form: str = "a list of whole numbers") -> Shape:
-    try:
-        return tuple(map(operator.index, values))
-    except TypeError:
-        raise Refused(f"{what} must be {form}, got {describe(values)}") from None
 
 
 def set_cube_tile_shapes(m: Any, k: Any, n: Any, enable_split_k: bool = False) -> None:

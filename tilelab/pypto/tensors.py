@@ -17,13 +17,15 @@ from tilelab.errors import TileError, describe
 from tilelab.executors.recording import chosen_executor
 from tilelab.kernels.host import output
 from tilelab.language.arrays import Placeholder
-from tilelab.pypto.settings import Refused, integers, warn
+from tilelab.pypto.refusals import Refused, integers, warn
 from tilelab.trace.ops import Shape
 
 DYNAMIC = STATIC = -1  # in an annotation, a side that is left open
 
 
 def _operator(name: str, *, swapped: bool = False) -> Callable[..., "Tensor"]:
+    """A method that is the call of this name. That is looked up late, since it needs `Tensor`."""
+
     def method(self: "Tensor", *others: Any, **options: Any) -> "Tensor":
         function = getattr(importlib.import_module("tilelab.pypto"), name)
         operands = (*others, self) if swapped else (self, *others)

@@ -18,7 +18,7 @@ from tilelab.language.arguments import axis_of
 from tilelab.language.arithmetic import broadcast
 from tilelab.language.tile import Tile
 from tilelab.pypto import settings
-from tilelab.pypto.settings import Refused
+from tilelab.pypto.refusals import Refused, warn
 from tilelab.pypto.tensors import Tensor, as_tensor
 from tilelab.trace.ops import Shape
 
@@ -38,12 +38,12 @@ def _tile(name: str, shape: Shape, itemsize: int, *, strict: bool = False) -> Sh
         raise Refused(f"rule positive: every side of a tile must be 1 or more, got {list(given)}")
     tile = given[: len(shape)]
     if len(given) > len(shape):
-        settings.warn("one_side_per_axis", f"only {list(tile)} of {list(given)} is used")
+        warn("one_side_per_axis", f"only {list(tile)} of {list(given)} is used")
     if (row := tile[-1] * itemsize) % ROW_BYTES:
         message = f"a tile's last side should be a multiple of {ROW_BYTES} bytes, and is {row}"
         if strict:
             raise Refused(f"rule alignment, which {name} enforces: {message}")
-        settings.warn("alignment", message)
+        warn("alignment", message)
     return tile
 
 

@@ -6,8 +6,7 @@ from typing import Any
 
 from tilelab.errors import describe
 from tilelab.loops.accesses import Access, box, regions
-from tilelab.loops.dependence import loops_along, pure_reduction
-from tilelab.loops.finding import Tree
+from tilelab.loops.dependence import pure_reduction
 from tilelab.loops.ir import (
     Axis,
     Block,
@@ -21,22 +20,25 @@ from tilelab.loops.ir import (
     Stmt,
     Store,
     Var,
+    along,
     fresh,
+    is_scope,
     is_under,
+    loops_along,
     rewritten,
     spliced,
     variables,
-    walk,
     with_exprs,
 )
 from tilelab.loops.steps.placing import (
     home,
     outer_guard,
-    outermost,
     over_box,
     privatised,
+    refuse_inside_block,
     touches_the_same,
 )
+from tilelab.loops.tree import Tree
 
 
 def _chosen(block: Block, listed: Sequence[Region], which: Any, verb: str) -> str:
@@ -52,11 +54,11 @@ def _chosen(block: Block, listed: Sequence[Region], which: Any, verb: str) -> st
 
 
 def _cache(tree: Tree, source: str, scope: Any) -> Buffer:
-    if not (isinstance(scope, str) and scope.replace(".", "_").isidentifier()):
+    if not is_scope(scope):
         raise ScheduleError(
             f'the scope is a word, such as "local" or "shared", got {describe(scope)}'
         )
-    taken = {*tree.buffers, *tree.block_paths, *variables(x for _, x in walk(tree.body))}
+    taken = tree.all_names()
     name = fresh(f"{source}_{scope.replace('.', '_')}", taken)
     return replace(tree.buffers[source], name=name, scope=scope)
 
@@ -99,7 +101,7 @@ def _level(tree: Tree, path: Path, buffer: str, others: Sequence[Access]) -> Pat
 
 def cache_read(tree: Tree, name: str, which: Any, scope: Any) -> Body:
     path, block = tree.find_block(name)
-    outermost(tree, path)
+    refuse_inside_block(tree, path)
     source = _chosen(block, regions(block, tree.shapes)[0], which, "reads")
     mine = tree.touching(source, path)
     if not mine or any(one.writes for one in mine):
@@ -111,12 +113,12 @@ def cache_read(tree: Tree, name: str, which: Any, scope: Any) -> Body:
     level = _level(tree, path, source, [one for one in tree.touching(source) if one.writes])
     body = spliced(tree.body, path, (_redirected(block, source, cache.name),))
     copy = _copy(tree, level, cache.name, tree.buffers[source], cache, mine)
-    return spliced(body, level, (cache, copy, replace(tree, body=body).at(level)))
+    return spliced(body, level, (cache, copy, along(body, level)[-1]))
 
 
 def cache_write(tree: Tree, name: str, which: Any, scope: Any) -> Body:
     path, block = tree.find_block(name)
-    outermost(tree, path)
+    refuse_inside_block(tree, path)
     target = _chosen(block, regions(block, tree.shapes)[1], which, "writes")
     mine = tree.touching(target, path)
     starts_afresh = block.init and pure_reduction(block, loops_along(tree.body, path))
@@ -137,5 +139,5 @@ def cache_write(tree: Tree, name: str, which: Any, scope: Any) -> Body:
             f"{name} leaves gaps in {target}, which copying a whole box back would fill"
         )
     body = spliced(tree.body, path, (_redirected(block, target, cache.name),))
-    body = spliced(body, level, (cache, replace(tree, body=body).at(level), copy))
+    body = spliced(body, level, (cache, along(body, level)[-1], copy))
     return privatised(body, cache.name)

@@ -6,8 +6,8 @@ from dataclasses import replace
 from tilelab.errors import describe
 from tilelab.loops.accesses import accesses
 from tilelab.loops.dependence import commutes, contested, shared_writes
-from tilelab.loops.finding import Tree
 from tilelab.loops.ir import Block, Body, For, Path, ScheduleError, children, names, spliced, walk
+from tilelab.loops.tree import Tree
 
 THREADS = [f"{kind}.{axis}" for kind in ("blockIdx", "threadIdx", "vthread") for axis in "xyz"]
 AT_ONCE = ("parallel", "vectorized", "thread_binding")

@@ -6,36 +6,35 @@ from dataclasses import replace
 
 from tilelab.loops.accesses import accesses, box
 from tilelab.loops.counting import distinct, iterations
-from tilelab.loops.dependence import loops_along, pure_reduction
-from tilelab.loops.finding import Tree
+from tilelab.loops.dependence import pure_reduction
 from tilelab.loops.ir import (
     Block,
     Body,
-    Buffer,
     Expr,
     Load,
     Path,
     ScheduleError,
-    Stmt,
     Store,
     Var,
     children,
     is_under,
     loads,
+    loops_along,
+    moved,
     names,
-    spliced,
     variables,
 )
 from tilelab.loops.steps.placing import (
     allocated_in,
     home,
     outer_guard,
-    outermost,
     over_box,
     own_loops,
     privatised,
+    refuse_inside_block,
     touches_the_same,
 )
+from tilelab.loops.tree import Tree
 
 
 def _plain_axes(block: Block, index: Sequence[Expr], buffer: str) -> list[str]:
@@ -49,11 +48,9 @@ def _plain_axes(block: Block, index: Sequence[Expr], buffer: str) -> list[str]:
 
 def _definition(tree: Tree, path: Path, block: Block) -> Load:
     """The element that the block defines, as a function of its axes and of other buffers."""
-    outermost(tree, path)
-    loops, stores = (
-        loops_along(tree.body, path),
-        [x for x in children(block) if isinstance(x, Store)],
-    )
+    refuse_inside_block(tree, path)
+    loops = loops_along(tree.body, path)
+    stores = [x for x in children(block) if isinstance(x, Store)]
     if len(block.body) != 1 or len(stores) < len(children(block)):
         raise ScheduleError(f"only a block with one assignment can move, and {block.name} has more")
     target, summed = stores[-1].target, [axis for axis in block.axes if axis.kind == "R"]
@@ -63,9 +60,8 @@ def _definition(tree: Tree, path: Path, block: Block) -> Load:
         raise ScheduleError(f"{block.name} has a spatial axis that is no index of {target.buffer}")
     if summed or block.init:
         steps = distinct([axis.binding for axis in summed], loops, block.guard)
-        if not (block.init and pure_reduction(block, loops)) or steps != math.prod(
-            x.extent for x in summed
-        ):
+        whole = steps == math.prod(axis.extent for axis in summed)
+        if not (whole and block.init and pure_reduction(block, loops)):
             raise ScheduleError(
                 f"{block.name} is not one whole reduction with its init, so it cannot move"
             )
@@ -88,6 +84,7 @@ def _between(tree: Tree, old: Path, loop: Path) -> list[Path]:
 def _undisturbed(
     tree: Tree, path: Path, loop: Path, buffers: Collection[str], *, at_all: bool
 ) -> None:
+    """Refuse to pass a write to these buffers, or with `at_all` a read either."""
     passed = _between(tree, path, loop)
     for one in tree.accesses:
         met = any(is_under(one.path, x) for x in passed) and not is_under(one.path, path)
@@ -103,17 +100,9 @@ def _undisturbed(
             raise ScheduleError(f"{buffer} does not exist yet at that loop")
 
 
-def _moved(tree: Tree, path: Path, beside: Path, new: Stmt, *, after: bool) -> Body:
-    """Without the block's old loops, and with `new` next to the statement at `beside`."""
-    body = spliced(tree.body, own_loops(tree, path), (Buffer("", (), ""),))
-    there = replace(tree, body=body).at(beside)
-    body = spliced(body, beside, (there, new) if after else (new, there))
-    return spliced(body, home(body, "") or (), ())
-
-
 def _target_loop(tree: Tree, path: Path, name: str, users: Sequence[Path]) -> Path:
     loop = tree.find_loop(name, users[0] if users else None)[0]
-    outermost(tree, loop)
+    refuse_inside_block(tree, loop)
     if is_under(loop, own_loops(tree, path)):
         raise ScheduleError(f"{name} is one of the block's own loops")
     return loop
@@ -140,9 +129,8 @@ def compute_at(tree: Tree, name: str, loop_name: str) -> Body:
     spans = box(users, variables(around), tree.shapes[buffer])
     by_axis = dict(zip(_plain_axes(block, target.args, buffer), spans, strict=True))
     new = over_box(tree, loop, block, by_axis, outer_guard(users, around))
-    body = _moved(tree, path, users[0].path[: len(loop) + 1], new, after=False)
-    moved = replace(tree, body=body)
-    return allocated_in(body, buffer, moved.find_block(name)[0][: len(loop)])
+    body = moved(tree.body, own_loops(tree, path), users[0].path[: len(loop) + 1], new)
+    return allocated_in(body, buffer, replace(tree, body=body).block_paths[name][: len(loop)])
 
 
 def reverse_compute_at(tree: Tree, name: str, loop_name: str) -> Body:
@@ -188,4 +176,5 @@ def reverse_compute_at(tree: Tree, name: str, loop_name: str) -> Body:
         raise ScheduleError(
             f"what one iteration of {loop_name} writes of {buffer} is not a whole box"
         )
-    return privatised(_moved(tree, path, last.path[: len(loop) + 1], new, after=True), buffer)
+    body = moved(tree.body, own_loops(tree, path), last.path[: len(loop) + 1], new, after=True)
+    return privatised(body, buffer)

@@ -6,10 +6,8 @@ from dataclasses import replace
 from tilelab.loops.accesses import Access, accesses
 from tilelab.loops.affine import Sum, as_sum, bounds, ranges_of, within
 from tilelab.loops.counting import distinct
-from tilelab.loops.dependence import loops_along, pinned
-from tilelab.loops.finding import Tree
+from tilelab.loops.dependence import pinned
 from tilelab.loops.ir import (
-    Apply,
     Block,
     Body,
     Buffer,
@@ -21,14 +19,16 @@ from tilelab.loops.ir import (
     Stmt,
     Var,
     along,
+    compared,
     fresh,
     is_under,
-    less,
+    loops_along,
+    moved,
     nested,
-    spliced,
     variables,
     walk,
 )
+from tilelab.loops.tree import Tree
 
 
 def over_box(
@@ -49,8 +49,8 @@ def over_box(
         loops.append(For(fresh(f"ax{at}", taken), 0, extent, ()))
         index = as_sum(start).plus(Sum({Var(loops[-1].var): 1}))
         low, high = bounds(index, ranges_of([*around, *loops]))
-        tests += [Apply(">=", (index.expr, Const(0)), "bool")] * (low < 0)
-        tests += [less(index.expr, axis.extent)] * (high >= axis.extent)
+        tests += [compared(index.expr, ">=", 0)] * (low < 0)
+        tests += [compared(index.expr, "<", axis.extent)] * (high >= axis.extent)
         axes.append(replace(axis, binding=index.expr))
     return nested(loops, (replace(block, axes=tuple(axes), guard=tuple(dict.fromkeys(tests))),))[0]
 
@@ -77,10 +77,7 @@ def allocated_in(body: Body, buffer: str, loop: Path) -> Body:
     """With the buffer's allocation moved to the start of that loop, or of the function for ()."""
     old = home(body, buffer)
     assert old is not None
-    marker: Stmt = Buffer("", (), "")
-    allocation, body = along(body, old)[-1], spliced(body, old, (marker,))
-    body = spliced(body, (*loop, 0), (allocation, along(body, (*loop, 0))[-1]))
-    return spliced(body, home(body, "") or (), ())
+    return moved(body, old, (*loop, 0), along(body, old)[-1])
 
 
 def privatised(body: Body, buffer: str) -> Body:
@@ -110,8 +107,7 @@ def own_loops(tree: Tree, path: Path) -> Path:
     return path
 
 
-def outermost(tree: Tree, path: Path) -> None:
-    """Refuse a block or a loop that is inside a block."""
+def refuse_inside_block(tree: Tree, path: Path) -> None:
     for stmt in along(tree.body, path)[:-1]:
         if isinstance(stmt, Block):
             raise ScheduleError(

@@ -10,34 +10,36 @@ from tilelab import dtypes
 from tilelab.errors import describe
 from tilelab.loops.affine import with_values
 from tilelab.loops.counting import distinct
-from tilelab.loops.dependence import Reduction, loops_along, pure_reduction
-from tilelab.loops.finding import Tree
+from tilelab.loops.dependence import Reduction, pure_reduction
 from tilelab.loops.ir import (
     Apply,
     Axis,
     Block,
     Body,
+    Buffer,
     Const,
     Expr,
     Path,
     ScheduleError,
     Store,
     Var,
+    along,
     fresh,
     is_under,
     loads,
+    loops_along,
     names,
     nested,
     spliced,
-    variables,
     walk,
     with_exprs,
 )
-from tilelab.loops.steps.placing import outermost, own_loops
+from tilelab.loops.steps.placing import own_loops, refuse_inside_block
+from tilelab.loops.tree import Tree
 
 
 def _reduction(tree: Tree, path: Path, block: Block) -> Reduction:
-    outermost(tree, path)
+    refuse_inside_block(tree, path)
     if not block.init:
         raise ScheduleError(f"the block {block.name} has no init, so it is not a reduction")
     if block.feeding("R") & block.feeding("S"):
@@ -68,7 +70,7 @@ def decompose_reduction(tree: Tree, name: str, loop_name: str) -> Body:
         clash = one.buffer == buffer or (one.writes and one.buffer in inputs)
         if clash and is_under(one.path, place) and not is_under(one.path, path):
             raise ScheduleError(f"another block inside {loop_name} uses {one.buffer}")
-    made = {x.name for at, x in walk(tree.body) if is_under(at, place) and hasattr(x, "scope")}  # type: ignore[union-attr]
+    made = {x.name for at, x in walk(tree.body) if is_under(at, place) and isinstance(x, Buffer)}
     if late := made & {buffer, *inputs}:
         raise ScheduleError(
             f"{min(late)} is allocated inside {loop_name}; choose a loop further in"
@@ -87,7 +89,7 @@ def decompose_reduction(tree: Tree, name: str, loop_name: str) -> Body:
     start = nested(copies, with_exprs((init,), lambda expr: with_values(expr, values)))
     update = Block(fresh(f"{name}_update", blocks), block.axes, block.body, guard=block.guard)
     body = spliced(tree.body, path, (update,))
-    return spliced(body, place, (*start, replace(tree, body=body).at(place)))
+    return spliced(body, place, (*start, along(body, place)[-1]))
 
 
 def _identity(combiner: str, dtype: str) -> Const:
@@ -99,25 +101,22 @@ def _identity(combiner: str, dtype: str) -> Const:
 
 
 def rfactor(tree: Tree, loop_name: str, factor_axis: Any) -> Body:
+    """The loop's variable becomes a spatial axis of a first block, and a second block sums over it.
+
+    The first starts from the combiner's identity, so that the original init counts only once.
+    """
     place, loop = tree.find_loop(loop_name)
     inside = [(x, tree.at(x)) for x in tree.block_paths.values() if is_under(x, place)]
     if len(inside) != 1 or len(own_loops(tree, inside[0][0])) > 1:
         raise ScheduleError("the reduction has to be alone in its loops, so take this step earlier")
     path, block = inside[0]
-    found, loops, summed = (
-        _reduction(tree, path, block),
-        loops_along(tree.body, path),
-        block.feeding("R"),
-    )
-    target = found.store.target
+    found, loops = _reduction(tree, path, block), loops_along(tree.body, path)
+    target, summed = found.store.target, block.feeding("R")
     if loop.var not in summed:
         raise ScheduleError(f"{loop.var} feeds no reduction axis, so there is nothing to split")
-    if not isinstance(factor_axis, int) or not -len(target.args) - 1 <= factor_axis <= len(
-        target.args
-    ):
-        raise ScheduleError(
-            f"the new axis goes at 0 to {len(target.args)}, got {describe(factor_axis)}"
-        )
+    rank = len(target.args)
+    if not isinstance(factor_axis, int) or not -rank - 1 <= factor_axis <= rank:
+        raise ScheduleError(f"the new axis goes at 0 to {rank}, got {describe(factor_axis)}")
     rest = [x for x in loops if x.var in summed and x is not loop]
     at_first = {x.var: Const(x.start) for x in rest}
     begun = tuple(y for x in block.guard if names([y := with_values(x, at_first)]))
@@ -126,8 +125,8 @@ def rfactor(tree: Tree, loop_name: str, factor_axis: Any) -> Body:
             f"some iterations of {loop.var} skip their first step, where the init runs"
         )
 
-    taken = {*tree.buffers, *tree.block_paths, *variables(x for _, x in walk(tree.body))}
-    source, at = tree.buffers[target.buffer], factor_axis % (len(target.args) + 1)
+    taken = tree.all_names()
+    source, at = tree.buffers[target.buffer], factor_axis % (rank + 1)
     shape = (*source.shape[:at], loop.extent, *source.shape[at:])
     partials = replace(source, name=fresh(f"{source.name}_rf", taken), shape=shape)
     new = {

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from tilelab.errors import describe
-from tilelab.loops.affine import flattened, with_values
-from tilelab.loops.dependence import commutes, loops_along, pinned, shared_writes
-from tilelab.loops.finding import Tree
+from tilelab.loops.affine import iteration_number, with_values
+from tilelab.loops.dependence import commutes, pinned, shared_writes
 from tilelab.loops.ir import (
     Apply,
     Block,
@@ -25,13 +24,15 @@ from tilelab.loops.ir import (
     Store,
     Var,
     along,
+    compared,
     fresh,
     is_under,
-    less,
+    loops_along,
     nested,
     spliced,
     with_exprs,
 )
+from tilelab.loops.tree import Tree
 
 
 def _rebound(body: Body, values: Mapping[str, Expr]) -> Body:
@@ -81,10 +82,10 @@ def split(tree: Tree, name: str, factors: Any) -> Body:
     _unbound(loop)
     extents, taken = _factors(factors, loop), tree.names_near(path)
     loops = [For(fresh(f"{loop.var}_{at}", taken), 0, n, ()) for at, n in enumerate(extents)]
-    number = flattened(loops)
+    number = iteration_number(loops)
     body = _rebound(loop.body, {loop.var: Apply("+", (number, Const(loop.start)))})
     if math.prod(extents) > loop.extent:
-        body = _guarded(body, less(number, loop.extent), set(tree.block_paths))
+        body = _guarded(body, compared(number, "<", loop.extent), set(tree.block_paths))
     return spliced(tree.body, path, nested(loops, body))
 
 
@@ -117,11 +118,7 @@ def _chain(tree: Tree, paths: Sequence[Path]) -> list[For]:
     chain = along(tree.body, inner)[len(outer) - 1 :]
     for stmt, child in pairwise(chain):
         if not isinstance(stmt, For) or stmt.body[1:]:
-            others = (
-                [x for x in getattr(stmt, "body", ()) if x is not child]
-                if isinstance(stmt, For)
-                else [stmt]
-            )
+            others = [x for x in stmt.body if x is not child] if isinstance(stmt, For) else [stmt]
             found: Any = next((x for x in others if not isinstance(x, Buffer)), others[0])
             while isinstance(found, For):
                 found = found.body[-1]
@@ -159,6 +156,7 @@ def fuse(tree: Tree, names: Sequence[str]) -> Body:
 
 
 def reorder(tree: Tree, names: Sequence[str]) -> Body:
+    """Iterations that share an element agree on the pinned loops, so only the rest matter."""
     paths = _found(tree, names)
     chain, outer, inner = _chain(tree, paths), min(paths), max(paths)
     wanted = iter(map(tree.at, paths))

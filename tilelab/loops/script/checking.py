@@ -1,37 +1,40 @@
 """Errors and warnings that need the whole nest. Each is reported at its own line."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 
 from tilelab.loops.accesses import own_boxes
 from tilelab.loops.affine import Ranges, as_sum, bounds, ranges_of, within
-from tilelab.loops.building import warn
 from tilelab.loops.counting import distinct
-from tilelab.loops.dependence import loops_along
-from tilelab.loops.finding import Tree
 from tilelab.loops.ir import (
-    Apply,
     Block,
-    Const,
     Expr,
     For,
     Load,
     NestError,
+    NestWarning,
     Path,
     Region,
     Var,
     along,
-    less,
+    compared,
+    loops_along,
     names,
 )
 from tilelab.loops.printing import Printer
 from tilelab.loops.steps.marking import collisions
+from tilelab.loops.tree import Tree
 from tilelab.trace.ops import Line
+
+
+def _warn(message: str, line: Line) -> None:
+    warnings.warn_explicit(message, NestWarning, line.file, line.number)
 
 
 def _strays(index: Expr, side: int, loops: Sequence[For], guard: Sequence[Expr]) -> int | None:
     """A value of the index that is outside 0 to `side`, or the bound beyond which there is one."""
     low, high = bounds(as_sum(index), ranges_of(loops), guard)
-    for end, outside in ((low, less(index, 0)), (high, Apply(">=", (index, Const(side)), "bool"))):
+    for end, outside in ((low, compared(index, "<", 0)), (high, compared(index, ">=", side))):
         if not 0 <= end < side and distinct([], loops, [*guard, outside]):
             return end
     return None
@@ -74,10 +77,10 @@ def _init_is_late(block: Block, loops: Sequence[For]) -> bool:
     exprs = [*spatial, *summed, *block.guard]
     if not block.init or not all(within(x, ranges_of(loops)) for x in exprs):
         return False
-    first: list[Expr] = [Apply("==", (x, Const(0)), "bool") for x in summed]
+    first: list[Expr] = [compared(x, "==", 0) for x in summed]
     if not names(spatial) & names(summed):
         starts = [x for x in loops if x.var in names(summed)]
-        first += [Apply("==", (Var(x.var), Const(x.start)), "bool") for x in starts]
+        first += [compared(Var(x.var), "==", x.start) for x in starts]
     return distinct(spatial, loops, [*block.guard, *first]) < distinct(spatial, loops, block.guard)
 
 
@@ -103,12 +106,12 @@ def check(tree: Tree, lines: Mapping[Path, Line]) -> None:
                     f"In {tree.name}, {lines[path]}"
                 )
         if _init_is_late(block, loops):
-            warn(
+            _warn(
                 f"the init of {block.name} runs where its reduction axes are 0, and for some "
                 "elements that comes late or never. Bind those axes so that they count up from 0",
                 lines[path],
             )
         for fault in _contradictions(tree, path, block):
-            warn(fault, lines[path])
+            _warn(fault, lines[path])
     for path, why in collisions(tree.body).items():
-        warn(f"{why}. tilelab will run this loop in turn", lines[path])
+        _warn(f"{why}. tilelab will run this loop in turn", lines[path])

@@ -1,4 +1,4 @@
-"""Looking up the loops and blocks that a step names."""
+"""A `Tree`: a nest without its steps, in which loops, blocks and accesses are looked up."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -51,6 +51,10 @@ class Tree:
 
     def touching(self, buffer: str, under: Path = ()) -> list[Access]:
         return [x for x in self.accesses if x.buffer == buffer and is_under(x.path, under)]
+
+    def all_names(self) -> set[str]:
+        """Those that a new buffer must not take."""
+        return {*self.buffers, *self.block_paths, *variables(x for _, x in walk(self.body))}
 
     def names_near(self, path: Path) -> set[str]:
         """Those that a new variable at `path` must not take."""

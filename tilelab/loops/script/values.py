@@ -4,15 +4,13 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
-import ml_dtypes
 import numpy as np
 
 from tilelab import dtypes
 from tilelab.errors import describe
 from tilelab.loops.affine import simplified
-from tilelab.loops.ir import Apply, Const, Expr, NestError, loads
+from tilelab.loops.ir import COMPARISONS, Apply, Const, Expr, NestError, loads
 
-COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 OF_FLOATS = ("/", "exp", "log", "sqrt", "tanh")
 
 
@@ -95,25 +93,6 @@ def cast(dtype: Any, thing: Any) -> Value:
     """`thing` as another dtype."""
     value = value_of(thing)
     return Value(converted(value.expr, dtypes.resolve(dtype).name), value.seen)
-
-
-def min_value(dtype: Any) -> Value:
-    """The lowest finite value of a dtype, with which a maximum starts."""
-    return _extreme(dtype, "min")
-
-
-def max_value(dtype: Any) -> Value:
-    """The highest finite value of a dtype, with which a minimum starts."""
-    return _extreme(dtype, "max")
-
-
-def _extreme(dtype: Any, end: str) -> Value:
-    dtype = dtypes.resolve(dtype)
-    if dtype == dtypes.BOOL:
-        return cast(dtype, int(end == "max"))
-    if dtypes.is_float(dtype):
-        return cast(dtype, float(getattr(ml_dtypes.finfo(dtype), end)))
-    return cast(dtype, getattr(np.iinfo(dtype), end))
 
 
 def index_of(thing: Any, what: str) -> Expr:

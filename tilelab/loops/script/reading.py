@@ -9,13 +9,10 @@ from typing import Any
 
 from tilelab.errors import TileError, describe
 from tilelab.executors.call import line_of, user_frames
-from tilelab.loops import script
-from tilelab.loops.building import Array, Builder, building
-from tilelab.loops.checking import check
+from tilelab.loops import ir
 from tilelab.loops.ir import (
     Block,
     Body,
-    Buffer,
     Expr,
     For,
     Load,
@@ -29,13 +26,19 @@ from tilelab.loops.ir import (
     walk,
 )
 from tilelab.loops.nest import Nest
-from tilelab.loops.values import Value, apply
+from tilelab.loops.script.buffers import Buffer, WholeBuffer, handle
+from tilelab.loops.script.building import Builder, builder, building
+from tilelab.loops.script.checking import check
+from tilelab.loops.script.loops import serial
+from tilelab.loops.script.values import Value, apply
 from tilelab.trace.ops import Line
 
 RESERVED = {"T", "range"}
 
 
-def _extreme(name: str) -> Callable[..., Any]:
+def _builtin(name: str) -> Callable[..., Any]:
+    """Python's `min` or `max`, which would otherwise have to compare a stand-in."""
+
     def call(*args: Any, **options: Any) -> Any:
         symbolic = len(args) == 2 and any(isinstance(x, Value) for x in args)
         return apply(name, *args) if symbolic else getattr(builtins, name)(*args, **options)
@@ -46,11 +49,11 @@ def _extreme(name: str) -> Callable[..., Any]:
 def _parameters(function: Any, current: Builder) -> list[Any]:
     annotations, made = inspect.get_annotations(function, eval_str=True), []
     for name in inspect.signature(function).parameters:
-        if isinstance(kind := annotations.get(name), script.Buffer):
-            made.append(Array(replace(kind.buffer, name=current.new())))
+        if isinstance(kind := annotations.get(name), Buffer):
+            made.append(WholeBuffer(replace(kind.buffer, name=current.new())))
             current.spellings[made[-1].buffer.name] = name
-        elif kind is script.handle:
-            made.append(script.handle())  # type: ignore[arg-type]
+        elif kind is handle:
+            made.append(handle())  # type: ignore[arg-type]
         else:
             raise NestError(
                 f"the parameter {name} needs an annotation: T.Buffer(shape, dtype) or T.handle"
@@ -61,7 +64,7 @@ def _parameters(function: Any, current: Builder) -> list[Any]:
 class _Naming:
     """Gives each number its Python name, or a numbered one where that is in scope already."""
 
-    def __init__(self, spellings: Mapping[str, str], buffers: list[Buffer]) -> None:
+    def __init__(self, spellings: Mapping[str, str], buffers: list[ir.Buffer]) -> None:
         self.spellings, self.taken, self.blocks = spellings, set(RESERVED), set[str]()
         self.names = {x.name: fresh(spellings.get(x.name, "buffer"), self.taken) for x in buffers}
 
@@ -90,7 +93,7 @@ class _Naming:
             return Store(self.expr(stmt.target), self.expr(stmt.value))
         if isinstance(stmt, For):
             return replace(stmt, var=new(stmt.var, "i"), body=self.body(stmt.body, taken))
-        if isinstance(stmt, Buffer):
+        if isinstance(stmt, ir.Buffer):
             return replace(stmt, name=self.names[stmt.name])
         name = fresh(stmt.name, self.blocks)
         axes = tuple(
@@ -118,12 +121,10 @@ def prim_func(function: Any) -> Nest:
     """
     if not isinstance(function, FunctionType):
         raise NestError(f"@T.prim_func goes on a plain function, got {describe(function)}")
-    code, own = (
-        function.__code__,
-        {"range": script.serial, "min": _extreme("min"), "max": _extreme("max")},
-    )
+    code = function.__code__
+    own = {"range": serial, "min": _builtin("min"), "max": _builtin("max")}
     as_nest = FunctionType(code, function.__globals__ | own, closure=function.__closure__)
-    token = building.set(current := Builder(code))
+    token = building.set(current := Builder())
     where = Line(code.co_filename, code.co_firstlineno, code.co_qualname)
     try:
         arguments = _parameters(function, current)
@@ -142,9 +143,14 @@ def prim_func(function: Any) -> Nest:
         building.reset(token)
     body, params = tuple(current.frames[0].body), [x.buffer for x in arguments]
     naming = _Naming(
-        current.spellings, [*params, *(x for _, x in walk(body) if isinstance(x, Buffer))]
+        current.spellings, [*params, *(x for _, x in walk(body) if isinstance(x, ir.Buffer))]
     )
     named = tuple(naming.stmt(x, set()) for x in params), naming.body(body, naming.taken)
     nest = Nest(function.__name__ if function.__name__.isidentifier() else "nest", *named)
     check(nest, dict(zip((path for path, _ in walk(body)), current.lines, strict=True)))
     return nest
+
+
+def func_attr(attributes: Any) -> None:
+    """Accepted, so that TVM's examples read the same. It has no effect."""
+    builder("T.func_attr")

@@ -1,0 +1,34 @@
+"""How a call that breaks one of PyPTO's rules is refused, or gets a warning."""
+
+import operator
+import os
+import sys
+import warnings
+from typing import Any
+
+from tilelab.errors import TileError, describe
+from tilelab.trace.ops import Shape
+
+
+class Refused(TileError, ValueError):
+    """What PyPTO would refuse too. It raises `ValueError` for some of these."""
+
+
+class TileRuleWarning(UserWarning):
+    """PyPTO's compiler accepts this, although its documentation forbids it."""
+
+
+def warn(rule: str, message: str) -> None:
+    """At the line that called into this package, however deep the rule is checked."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(os.path.dirname(__file__)):
+        frame, level = frame.f_back, level + 1
+    text = f"PyPTO accepts this, but it breaks the documented rule {rule}: {message}"
+    warnings.warn(text, TileRuleWarning, stacklevel=level)
+
+
+def integers(values: Any, what: str, form: str = "a list of whole numbers") -> Shape:
+    try:
+        return tuple(map(operator.index, values))
+    except TypeError:
+        raise Refused(f"{what} must be {form}, got {describe(values)}") from None
