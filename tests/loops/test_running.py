@@ -130,6 +130,28 @@ def test_functions_and_casts():
         np.testing.assert_allclose(y, expected, rtol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("numpys", "ours"),
+    [
+        (lambda x: np.exp(x) + np.log(x), lambda x: T.exp(x) + T.log(x)),
+        (lambda x: np.sqrt(np.abs(np.tanh(x))), lambda x: T.sqrt(T.abs(T.tanh(x)))),
+        (lambda x: np.minimum(np.maximum(0, x), 6), lambda x: T.min(T.max(0, x), 6)),
+        (lambda x: np.float64(2) - np.int8(3) / x, lambda x: 2 - 3 / x),
+        (lambda x: T.Select(np.float32(2) < x, x, 0), lambda x: T.Select(T.float32(2) < x, x, 0)),
+    ],
+)
+def test_numpys_functions_are_the_nests_own(numpys, ours):
+    def nest(function):
+        @T.prim_func
+        def each(X: VECTOR, Y: VECTOR):
+            for i in range(8):
+                Y[i] = function(X[i])
+
+        return each
+
+    T.assert_structural_equal(nest(numpys), nest(ours))
+
+
 def test_a_nest_crosses_the_graders_wire():
     nest = cached(tiled(8, 8, 8, (4, 4, 4)))
     assert wire.loads(wire.dumps(nest)) == nest
@@ -144,6 +166,16 @@ def test_a_nest_crosses_the_graders_wire():
         ("B[i] = A[N[i]]", "not on what a buffer holds"),
         ("B[i] = A[i] if i > 2 else 0", "T.if_then_else"),
         ("B[i] = math.exp(A[i])", "T.exp in place"),
+        ("B[i] = math.trunc(A[i])", "T.exp in place"),
+        ("B[i] = round(A[i])", "T.exp in place"),
+        ("B[i] = math.exp(A)", "one element at a time.*T.exp"),
+        ("B[i] = np.sin(A[i])", "cannot use np.sin here; it has T.exp"),
+        ("B[i] = np.add.reduce(A[i])", "cannot use np.add"),
+        ("B[i] = np.where(A[i] > 0, 1, 0)", "T.if_then_else"),
+        ("B[i] = np.round(A[i])", "T.exp"),
+        ("B[i] = np.exp(A)", "one element at a time"),
+        ("B[i] = np.ones(8)[i]", "Pass data in as a T.Buffer"),
+        ("B[i] = 2 ** A[i]", "T.exp"),
         ("B[i] = A[i] + N[i]", "cannot mix float32 and int32"),
         ("B[i] = N[i]", "stores int32 in a buffer of float32"),
         ("N[i] = 0.5", "int32 cannot hold 0.5"),
@@ -160,7 +192,7 @@ def test_a_mistake_is_reported_at_its_line(line, message):
         f"    for i in range(8):\n        A[i] = 1\n        {line}\n        A[i] = 2\n"
     )
     with pytest.raises(T.NestError, match=f"(?s)({message}).*In f, line 6"):
-        exec(text, {"T": T, "V": VECTOR})
+        exec(text, {"T": T, "V": VECTOR, "np": np})
 
 
 def carried(A: VECTOR, B: VECTOR):

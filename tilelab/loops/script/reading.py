@@ -30,10 +30,14 @@ from tilelab.loops.script.buffers import Buffer, WholeBuffer, handle
 from tilelab.loops.script.building import Builder, builder, building
 from tilelab.loops.script.checking import check
 from tilelab.loops.script.loops import serial
-from tilelab.loops.script.values import Value, apply
+from tilelab.loops.script.values import FUNCTIONS, Value, apply
 from tilelab.trace.ops import Line
 
 RESERVED = {"T", "range"}
+ONLY_STAND_INS = (
+    "A nest's indices and buffers are not numbers and arrays yet. Pass data in as a T.Buffer, "
+    f"and work on one element at a time, with + - * / // % and {FUNCTIONS}"
+)
 
 
 def _builtin(name: str) -> Callable[..., Any]:
@@ -132,13 +136,14 @@ def prim_func(function: Any) -> Nest:
             raise NestError("a nest has no break or return; it writes its results to buffers")
         if not all(x.buffer for x in arguments):
             raise NestError("each T.handle parameter needs a T.match_buffer")
-    except TileError as error:
+    except (TileError, TypeError, IndexError) as error:
+        # The last two are how Python, math and numpy turn down a stand-in that they were given.
+        hint = "" if isinstance(error, TileError) else f"\n{ONLY_STAND_INS}"
         frames = user_frames(error)
         if frames:
             frames[-1].tb_next, where = None, line_of(frames[-1])
-        raise NestError(f"{error}\nIn {function.__name__}, {where}").with_traceback(
-            error.__traceback__
-        ) from None
+        message = f"{error}{hint}\nIn {function.__name__}, {where}"
+        raise NestError(message).with_traceback(error.__traceback__) from None
     finally:
         building.reset(token)
     body, params = tuple(current.frames[0].body), [x.buffer for x in arguments]

@@ -12,12 +12,19 @@ from tilelab.loops.affine import simplified
 from tilelab.loops.ir import COMPARISONS, Apply, Const, Expr, NestError, loads
 
 OF_FLOATS = ("/", "exp", "log", "sqrt", "tanh")
+UFUNCS = dict(add="+", subtract="-", multiply="*", divide="/", floor_divide="//", remainder="%")
+UFUNCS |= dict(less="<", less_equal="<=", greater=">", greater_equal=">=")
+UFUNCS |= dict(equal="==", not_equal="!=", bitwise_and="&", bitwise_or="|")
+UFUNCS |= dict(negative="neg", absolute="abs", minimum="min", maximum="max")
+UFUNCS |= {name: name for name in ("exp", "log", "sqrt", "tanh")}
+FUNCTIONS = "T.exp, T.log, T.sqrt, T.tanh, T.abs, T.min, T.max and T.if_then_else"
 
 
 class Value:
-    """An expression. `seen` has, for each buffer that it reads, the stores made to it by then."""
+    """The stand-in for an index or an element.
 
-    __array_ufunc__ = None
+    `seen` has, for each buffer that it reads, the stores made to it by then.
+    """
 
     def __init__(self, expr: Expr, seen: Mapping[str, int] = {}) -> None:
         self.expr, self.seen = expr, seen
@@ -33,8 +40,16 @@ class Value:
             "bounds are constants"
         )
 
-    __bool__ = __index__ = __int__ = __float__ = _not_known
+    __bool__ = __index__ = __int__ = __float__ = __round__ = __trunc__ = _not_known
     __hash__ = None  # type: ignore[assignment]
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *things: Any, **options: Any) -> Any:
+        """`np.exp(x)` is `T.exp(x)`. A numpy number's operators come this way too."""
+        if method != "__call__" or options or ufunc.__name__ not in UFUNCS:
+            raise NestError(f"a nest cannot use np.{ufunc.__name__} here; it has {FUNCTIONS}")
+        # A numpy number that is compared arrives as an array with no axes.
+        things = tuple(x[()] if isinstance(x, np.ndarray) else x for x in things)
+        return apply(UFUNCS[ufunc.__name__], *things)
 
     def __neg__(self) -> "Value":
         return apply("neg", self)
