@@ -334,3 +334,28 @@ def test_a_running_maximum_of_cubes():
     a, c = np.array([-3, -9, -1, 0, 2, 0, 1, 0], "float32"), np.zeros(8, "float32")
     largest(a, c)
     assert c.tolist() == [-27, -3, -1, -1, 8, 8, 8, 8]
+
+
+@pytest.mark.parametrize("executor", ["step", "fast", "count", "compiled"])
+@pytest.mark.parametrize("test", [lambda i, j: abs(i - j) <= 1, lambda i, j: j < (i + 1) / 2])
+def test_a_condition_may_cast_its_indices(test, executor):
+    @T.prim_func
+    def nest(A: T.Buffer((6, 6)), B: T.Buffer((6, 6)), C: T.Buffer((6, 6))):
+        for i, j in T.grid(6, 6):
+            with T.block("B"):
+                T.where(test(i, j))
+                B[i, j] = A[i, j]
+        for i, j in T.grid(6, 6):
+            C[i, j] = T.if_then_else(test(i, j), A[i, j], 0)
+
+    inside, (a, b, c) = test(*np.indices((6, 6))), np.zeros((3, 6, 6), "float32")
+    assert nest.iterations == inside.sum() + 36
+    a += 1
+    if executor == "compiled":
+        pytest.importorskip("numba")
+        nest.compile()(a, b, c)
+    else:
+        with tl.record(executor) as trace:
+            nest(a, b, c)
+        assert trace.bytes_read == 2 * 4 * inside.sum()
+    assert executor == "count" or ((b == inside) & (c == inside)).all()

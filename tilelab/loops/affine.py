@@ -34,6 +34,8 @@ ON_ARRAYS: dict[str, Any] = OPERATORS | {
     "max": np.maximum,
     "if_then_else": np.where,
 }
+OF_ONE_NUMBER = ("exp", "log", "sqrt", "tanh", "abs")
+ON_ARRAYS |= {name: getattr(np, name) for name in OF_ONE_NUMBER}
 
 
 class Sum(NamedTuple):
@@ -118,7 +120,10 @@ def with_values(expr: Expr, values: Mapping[str, Expr]) -> Any:
 def evaluate(expr: Expr, values: Mapping[str, Any], how: Mapping[str, Any] = ON_ARRAYS) -> Any:
     """An index or a condition on indices."""
     if isinstance(expr, Apply):
-        return how[expr.name](*(evaluate(arg, values, how) for arg in expr.args))
+        args = [evaluate(arg, values, how) for arg in expr.args]
+        if expr.name == "cast":  # as in `i < 2.5`, or `T.abs(i - j) < 2`
+            return np.asarray(args[0]).astype(expr.dtype)[()]
+        return how[expr.name](*args)
     return values[expr.name] if isinstance(expr, Var) else expr.value  # type: ignore[union-attr]
 
 

@@ -8,7 +8,7 @@ from tilelab.language import functions
 from tilelab.language.arithmetic import dot, where
 from tilelab.language.program import current
 from tilelab.language.tile import Tile
-from tilelab.loops.affine import OPERATORS, Sum, as_sum, evaluate
+from tilelab.loops.affine import OF_ONE_NUMBER, OPERATORS, Sum, as_sum, evaluate
 from tilelab.loops.dependence import Reduction, as_reduction
 from tilelab.loops.flat import Flat, Leaf, Loop, Statement
 from tilelab.loops.holding import Holder, Window
@@ -21,7 +21,7 @@ ON_TILES: dict[str, Any] = OPERATORS | {
     "max": functions.maximum,
     "if_then_else": where,
 }
-ON_TILES |= {name: getattr(functions, name) for name in ("exp", "log", "sqrt", "tanh", "abs")}
+ON_TILES |= {name: getattr(functions, name) for name in OF_ONE_NUMBER}
 
 
 class Labelled(NamedTuple):
@@ -175,7 +175,7 @@ class Execution:
             return Labelled(functions.full((), number, expr.dtype or "int64"), [])
         if not isinstance(expr, Apply):
             return Labelled(functions.arange(self.extents[mine[0] or ""]).astype("int64"), mine)
-        if expr.name == "if_then_else" and not loads(expr.args[0]) and _on_indices(expr.args[0]):
+        if expr.name == "if_then_else" and not loads(expr.args[0]):
             taken = expr.args[1 if evaluate(expr.args[0], self.values, ON_TILES) else 2]
             return self.value(taken)
         operands = [
@@ -189,9 +189,3 @@ class Execution:
         if expr.name == "cast":
             return Labelled(operands[0].astype(expr.dtype), mine)  # type: ignore[union-attr]
         return Labelled(ON_TILES[expr.name](*operands), mine)
-
-
-def _on_indices(test: Expr) -> bool:
-    return all(
-        _on_indices(x) if x.dtype == "bool" else not x.dtype for x in getattr(test, "args", ())
-    )
