@@ -359,3 +359,28 @@ def test_a_condition_may_cast_its_indices(test, executor):
             nest(a, b, c)
         assert trace.bytes_read == 2 * 4 * inside.sum()
     assert executor == "count" or ((b == inside) & (c == inside)).all()
+
+
+@needs_numba
+def test_compiled_nans_and_bools_are_as_in_tiles():
+    @T.prim_func
+    def nest(A: VECTOR, B: T.Buffer((3, 8))):
+        for i in range(8):
+            B[0, i] = T.max(0, A[i])
+            B[1, i] = T.min(0, A[i])
+            B[2, i] = T.float32((A[i] > 0) + (A[i] > 1))
+
+    a, (tiles, compiled) = np.float32([np.nan, *range(-3, 4)]), np.zeros((2, 3, 8), "float32")
+    nest(a, tiles)
+    nest.compile()(a, compiled)
+    np.testing.assert_array_equal(compiled, tiles)
+
+
+@needs_numba
+def test_a_cast_to_16_bits_is_refused_by_compile():
+    @T.prim_func
+    def rounded(A: VECTOR):
+        A[0] = T.float32(T.float16(A[0]))
+
+    with pytest.raises(tl.TileError, match="numba has no float16"):
+        rounded.compile()

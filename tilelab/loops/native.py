@@ -22,6 +22,7 @@ GET_NUMBA = (
 MOST_UNROLLED = 256  # copies of a statement; past that, a loop stays a loop
 WIDEST_VECTOR = 128  # elements; a longer loop is left to the compiler
 STACK_BYTES = 2**16
+NARROW = ("float16", "bfloat16")
 
 
 def available() -> bool:
@@ -40,11 +41,14 @@ class _Source(Printer):
         )
 
     def call(self, name: str, args: list[str], dtype: str | None) -> str:
+        if dtype in NARROW:
+            raise TileError(f"numba has no {dtype} on a CPU; compute in float32")
         if name == "if_then_else":
             return "({1} if {0} else {2})".format(*args)
-        name = {"cast": f"np.{dtype}", "min": "min", "max": "max", "abs": "abs"}.get(
-            name, f"np.{name}"
-        )
+        if name in ("min", "max") and "float" in str(dtype):
+            name = f"np.{name}imum"  # Python's own would drop a NaN that comes second
+        elif name not in ("min", "max", "abs"):
+            name = f"np.{dtype if name == 'cast' else name}"
         return f"{name.replace('np.bool', 'np.bool_')}({', '.join(args)})"
 
     def _offset(self, load: Load) -> Sum:
@@ -80,8 +84,10 @@ class _Source(Printer):
         if isinstance(expr, Load):
             return f"{self.name(expr.buffer)}[np.uintp({self.text(self._offset(expr).expr)})]"
         text = super().text(expr, context)
-        widened = isinstance(expr, Apply) and "int" in (expr.dtype or "") and expr.name != "cast"
-        return f"np.{expr.dtype}({text})" if widened else text
+        if not isinstance(expr, Apply) or expr.name == "cast":
+            return text
+        widened = "int" in str(expr.dtype) or (expr.dtype, expr.name) == ("bool", "+")  # by numba
+        return self.call("cast", [text], expr.dtype) if widened else text
 
     def lines(
         self, stmt: Flat, fixed: Mapping[str, Expr], met: frozenset[Expr], copies: int = 1
@@ -202,7 +208,7 @@ def _jitted(text: str) -> Any:
 def compiled(tree: Tree) -> Callable[..., None]:
     if not available():
         raise TileError(GET_NUMBA)
-    if narrow := [x for x in tree.buffers.values() if x.dtype in ("float16", "bfloat16")]:
+    if narrow := [x for x in tree.buffers.values() if x.dtype in NARROW]:
         raise TileError(f"numba has no {narrow[0].dtype} on a CPU; make {narrow[0].name} float32")
     function = _jitted(source(tree))
 
