@@ -278,6 +278,15 @@ def test_a_race_refuses_a_wrong_nest():
         T.race({"odd": nests.mutating(4, (2, 1, 2))})
 
 
+@needs_numba
+def test_a_race_gives_numba_its_threads_back():
+    import numba
+
+    numba.set_num_threads(most := numba.config.NUMBA_NUM_THREADS)
+    T.race({"naive": T.matmul(4, 4, 4)}, threads=1, repeats=1)
+    assert numba.get_num_threads() == most
+
+
 def test_without_numba_it_says_how_to_get_it(monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     with pytest.raises(tl.TileError, match="pip install numba"):

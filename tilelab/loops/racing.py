@@ -2,7 +2,8 @@
 
 import statistics
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -59,6 +60,23 @@ def _product_shape(nests: Mapping[str, Nest]) -> tuple[int, int, int]:
     )
 
 
+@contextmanager
+def _numba_threads(threads: int) -> Iterator[None]:
+    if not native.available():
+        yield
+        return
+    import numba
+
+    if threads > (most := numba.config.NUMBA_NUM_THREADS):  # type: ignore[attr-defined]
+        raise TileError(f"numba has {most} threads here, and not {threads}")
+    before = numba.get_num_threads()
+    numba.set_num_threads(threads)
+    try:
+        yield
+    finally:
+        numba.set_num_threads(before)
+
+
 def race(nests: Mapping[str, Nest], *, threads: int = 1, repeats: int = 5) -> Race:
     """Compile each nest, check it against `a @ b`, and time them all in turns."""
     from threadpoolctl import threadpool_limits
@@ -69,14 +87,9 @@ def race(nests: Mapping[str, Nest], *, threads: int = 1, repeats: int = 5) -> Ra
     a, b, c = (rng.integers(-3, 4, shape).astype(dtype) for shape in [(m, k), (k, n), (m, n)])
     runs: dict[str, Callable[[], object]] = {NUMPY: partial(np.matmul, a, b, out=c)}
     if native.available():
-        import numba
-
-        if threads > (most := numba.config.NUMBA_NUM_THREADS):  # type: ignore[attr-defined]
-            raise TileError(f"numba has {most} threads here, and not {threads}")
-        numba.set_num_threads(threads)
         runs |= {name: partial(nest.compile(), a, b, c) for name, nest in nests.items()}
     times: dict[str, list[float]] = {name: [] for name in runs}
-    with threadpool_limits(threads):
+    with _numba_threads(threads), threadpool_limits(threads):
         expected = a @ b
         for name, run in runs.items():
             c.fill(7)
