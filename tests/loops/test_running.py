@@ -393,3 +393,18 @@ def test_a_cast_to_16_bits_is_refused_by_compile():
 
     with pytest.raises(tl.TileError, match="numba has no float16"):
         rounded.compile()
+
+
+@pytest.mark.parametrize(("combine", "first", "expected"), [(T.max, 0, True), (T.min, 1, False)])
+def test_rfactor_takes_a_reduction_of_bools(combine, first, expected):
+    @T.prim_func
+    def nest(A: T.Buffer(8, "bool"), C: T.Buffer(1, "bool")):
+        for k in range(8):
+            with T.block("C"):
+                vk = T.axis.R(8, k)
+                with T.init():
+                    C[0] = first
+                C[0] = combine(C[0], A[vk])
+
+    nest.split("k", 4).rfactor("k_0")(np.arange(8) == 5, c := np.array([not expected]))
+    assert c[0] == expected

@@ -7,6 +7,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeAlias
 
+import ml_dtypes
+import numpy as np
+
+from tilelab import dtypes
 from tilelab.errors import TileError
 
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
@@ -154,6 +158,17 @@ def substituted(expr: Expr, values: Mapping[str, Expr]) -> Expr:
 
 def compared(index: Expr, sign: str, number: int) -> Apply:
     return Apply(sign, (index, Const(number)), "bool")
+
+
+def is_float(dtype: str | None) -> bool:
+    return dtype is not None and dtypes.is_float(dtypes.resolve(dtype))
+
+
+def extremes(dtype: str) -> tuple[float, float]:
+    """Its lowest and its highest finite value."""
+    if is_float(dtype):
+        return float(ml_dtypes.finfo(dtype).min), float(ml_dtypes.finfo(dtype).max)
+    return (0, 1) if dtype == "bool" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
 
 
 def is_scope(scope: object) -> bool:

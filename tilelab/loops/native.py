@@ -11,7 +11,7 @@ import numpy as np
 from tilelab.errors import TileError
 from tilelab.loops.affine import Sum, as_sum, limit_of, with_values
 from tilelab.loops.flat import Flat, Leaf, Loop, flatten, leaves
-from tilelab.loops.ir import Apply, Buffer, Const, Expr, Load, Var, names
+from tilelab.loops.ir import Apply, Buffer, Const, Expr, Load, Var, is_float, names
 from tilelab.loops.lowering import arguments
 from tilelab.loops.printing import Printer
 from tilelab.loops.tree import Tree
@@ -45,7 +45,7 @@ class _Source(Printer):
             raise TileError(f"numba has no {dtype} on a CPU; compute in float32")
         if name == "if_then_else":
             return "({1} if {0} else {2})".format(*args)
-        if name in ("min", "max") and "float" in str(dtype):
+        if name in ("min", "max") and is_float(dtype):
             name = f"np.{name}imum"  # Python's own would drop a NaN that comes second
         elif name not in ("min", "max", "abs"):
             name = f"np.{dtype if name == 'cast' else name}"
@@ -76,7 +76,7 @@ class _Source(Printer):
             return "x"
 
         steps = recipe(target) + recipe(value)
-        if "?" in steps or "float" not in str(target.dtype) or loop.var not in names([target]):
+        if "?" in steps or not is_float(target.dtype) or loop.var not in names([target]):
             return None
         return f'vector({loop.extent}, "{steps[1:]}", ({", ".join(operands)}))'
 

@@ -3,11 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-import ml_dtypes
-import numpy as np
-
 from tilelab import dtypes
-from tilelab.loops.ir import NestError
+from tilelab.loops.ir import NestError, extremes
 from tilelab.loops.script.values import Value, apply, cast
 
 
@@ -33,18 +30,9 @@ def constant(dtype: str) -> Callable[[Any], Any]:
 
 def min_value(dtype: Any) -> Value:
     """The lowest finite value of a dtype, with which a maximum starts."""
-    return _extreme(dtype, "min")
+    return cast(dtype, extremes(dtypes.resolve(dtype).name)[0])
 
 
 def max_value(dtype: Any) -> Value:
     """The highest finite value of a dtype, with which a minimum starts."""
-    return _extreme(dtype, "max")
-
-
-def _extreme(dtype: Any, end: str) -> Value:
-    dtype = dtypes.resolve(dtype)
-    if dtype == dtypes.BOOL:
-        return cast(dtype, int(end == "max"))
-    if dtypes.is_float(dtype):
-        return cast(dtype, float(getattr(ml_dtypes.finfo(dtype), end)))
-    return cast(dtype, getattr(np.iinfo(dtype), end))
+    return cast(dtype, extremes(dtypes.resolve(dtype).name)[1])

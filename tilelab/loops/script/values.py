@@ -9,7 +9,7 @@ import numpy as np
 from tilelab import dtypes
 from tilelab.errors import describe
 from tilelab.loops.affine import simplified
-from tilelab.loops.ir import COMPARISONS, Apply, Const, Expr, NestError, loads
+from tilelab.loops.ir import COMPARISONS, Apply, Const, Expr, NestError, extremes, is_float, loads
 
 OF_FLOATS = ("/", "exp", "log", "sqrt", "tanh")
 UFUNCS = dict(add="+", subtract="-", multiply="*", divide="/", floor_divide="//", remainder="%")
@@ -87,18 +87,14 @@ def value_of(thing: Any) -> Value:
     raise NestError(f"expected a number, an index or an element of a buffer, got {describe(thing)}")
 
 
-def _is_float(dtype: str | None) -> bool:
-    return dtype is not None and dtypes.is_float(dtypes.resolve(dtype))
-
-
 def converted(expr: Expr, dtype: str) -> Expr:
     if expr.dtype == dtype:
         return expr
     if not isinstance(expr, Const):
         return Apply("cast", (expr,), dtype)
-    if _is_float(dtype):
+    if is_float(dtype):
         return Const(float(expr.value), dtype)
-    low, high = (0, 1) if dtype == "bool" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    low, high = extremes(dtype)
     if expr.value % 1 != 0 or not low <= expr.value <= high:
         raise NestError(f"{dtype} cannot hold {expr.value}")
     return Const(int(expr.value), dtype)
@@ -139,13 +135,10 @@ def apply(name: str, *things: Any) -> Value:
     elif not kinds and (name == "abs" or any(map(loads, tests))):
         kinds = ["int32"]
     dtype = kinds[0] if kinds else None
-    if name in OF_FLOATS and not _is_float(dtype):
+    if name in OF_FLOATS and not is_float(dtype):
         raise NestError(f'{name} needs floats, and this is {dtype}; use T.Cast("float32", ...)')
-    if (
-        name in ("//", "%")
-        and not dtype
-        and not (isinstance(by := exprs[1], Const) and by.value > 0)
-    ):
+    by_constant = isinstance(exprs[-1], Const) and exprs[-1].value > 0
+    if name in ("//", "%") and not dtype and not by_constant:
         raise NestError(f"an index can take {name} only by a positive constant")
     args = (*tests, *(converted(x, dtype) if dtype else x for x in operands))
     seen = {

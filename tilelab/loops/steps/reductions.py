@@ -4,9 +4,6 @@ import math
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from tilelab import dtypes
 from tilelab.errors import describe
 from tilelab.loops.affine import with_values
 from tilelab.loops.counting import distinct
@@ -24,7 +21,9 @@ from tilelab.loops.ir import (
     Store,
     Var,
     along,
+    extremes,
     fresh,
+    is_float,
     is_under,
     loads,
     loops_along,
@@ -94,10 +93,9 @@ def decompose_reduction(tree: Tree, name: str, loop_name: str) -> Body:
 
 def _identity(combiner: str, dtype: str) -> Const:
     """The value that changes no sum, product, minimum or maximum."""
-    if dtypes.is_float(dtypes.resolve(dtype)):
-        return Const({"+": 0.0, "*": 1.0, "min": math.inf, "max": -math.inf}[combiner], dtype)
-    ends = np.iinfo(dtype)
-    return Const({"+": 0, "*": 1, "min": int(ends.max), "max": int(ends.min)}[combiner], dtype)
+    low, high = (-math.inf, math.inf) if is_float(dtype) else extremes(dtype)
+    value = {"+": 0, "*": 1, "min": high, "max": low}[combiner]
+    return Const(float(value) if is_float(dtype) else value, dtype)
 
 
 def rfactor(tree: Tree, loop_name: str, factor_axis: Any) -> Body:
