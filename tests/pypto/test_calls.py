@@ -88,6 +88,7 @@ def test_padding_is_neither_computed_nor_assembled():
 
 
 X = pypto.from_torch(ramp(4, 8))
+WHOLE = np.arange(8, dtype="int32")
 
 
 @pytest.mark.parametrize(
@@ -101,6 +102,9 @@ X = pypto.from_torch(ramp(4, 8))
         (lambda: X.move(ramp(4, 8).astype("float16")), "use cast"),
         (lambda: pypto.add(X, X), "has not been called"),
         (lambda: pypto.add(X, ramp(4, 8).astype("float16")), "one dtype"),
+        (lambda: pypto.add(WHOLE, 0.5), "needs a tensor of floats"),
+        (lambda: pypto.add(WHOLE, np.float32(0.5)), "needs a tensor of floats"),
+        (lambda: pypto.sub(WHOLE, WHOLE, alpha=0.5), "needs a tensor of floats"),
         (lambda: pypto.matmul(X, X, DT_FP32, b_trans=True), "call set_cube_tile_shapes first"),
         (lambda: pypto.matmul(X, X, DT_FP16, b_trans=True), "cannot take float32 to float16"),
         (lambda: pypto.set_vec_tile_shapes((4, 8)), "each its own argument"),

@@ -66,6 +66,10 @@ def _result(shape: Shape, valid: Shape, dtype: DType) -> Tensor:
     return Tensor.around(array, valid)
 
 
+def _is_float(number: Any) -> bool:
+    return isinstance(number, float | np.floating)
+
+
 def _elementwise(
     name: str, function: Callable[..., Any], *given: Any, floats: bool = False, dtype: Any = None
 ) -> Tensor:
@@ -76,7 +80,7 @@ def _elementwise(
         got = " and ".join(map(str, kinds)) or "only numbers"
         raise Refused(f"{name} needs tensors of one dtype, got {got}; convert with cast")
     (kind,) = kinds
-    if not dtypes.is_float(kind) and (floats or any(isinstance(x, float) for x in values)):
+    if not dtypes.is_float(kind) and (floats or any(map(_is_float, values))):
         raise Refused(f"{name} here needs a tensor of floats, got {kind}; convert with cast")
     shape = broadcast([tuple(x.shape) for x in tensors], name)
     tile = _tile(name, shape, kind.itemsize)
@@ -92,13 +96,20 @@ def _elementwise(
     return result
 
 
+def _scaled(name: str, combine: Callable[..., Any], input: Any, other: Any, alpha: float) -> Tensor:
+    if alpha == 1:  # which then costs no FLOP
+        return _elementwise(name, combine, input, other)
+    floats = _is_float(alpha) and alpha % 1 != 0
+    return _elementwise(name, lambda x, y: combine(x, alpha * y), input, other, floats=floats)
+
+
 def add(input: Any, other: Any, *, alpha: float = 1) -> Tensor:
     """`input + alpha * other`, for tensors that broadcast, or a tensor and a number."""
-    return _elementwise("add", lambda x, y: x + (y if alpha == 1 else alpha * y), input, other)
+    return _scaled("add", operator.add, input, other, alpha)
 
 
 def sub(input: Any, other: Any, *, alpha: float = 1) -> Tensor:
-    return _elementwise("sub", lambda x, y: x - (y if alpha == 1 else alpha * y), input, other)
+    return _scaled("sub", operator.sub, input, other, alpha)
 
 
 def mul(input: Any, other: Any) -> Tensor:
