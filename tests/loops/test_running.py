@@ -176,6 +176,8 @@ def test_a_nest_crosses_the_graders_wire():
         ("B[i] = np.exp(A)", "one element at a time"),
         ("B[i] = np.ones(8)[i]", "Pass data in as a T.Buffer"),
         ("B[i] = 2 ** A[i]", "T.exp"),
+        ("B[i] = T.floordiv(i)", "T.floordiv takes 2 arguments, got 1"),
+        ("B[i] = T.float32('one')", "expected a number.*got 'one'"),
         ("B[i] = A[i] + N[i]", "cannot mix float32 and int32"),
         ("B[i] = N[i]", "stores int32 in a buffer of float32"),
         ("N[i] = 0.5", "int32 cannot hold 0.5"),

@@ -1,30 +1,53 @@
-"""Loop nests and their schedules, in TVMScript's words: `from tilelab import loops as T`."""
+"""Loop nests and their schedules, in TVMScript's words: `from tilelab import loops as T`.
+
+Read `ir` first: it has what a nest is made of. The rest falls into groups.
+
+- Writing a nest: `script/`. Showing it: `printing` and `comparing`.
+- Knowing what it touches: `affine`, `accesses`, `dependence`, `counting` and `working_sets`.
+- Scheduling it: `nest`, `tree` and `steps/`.
+- Running it as tiles: `lowering`, with `untangling`, `flat`, `tiling`, `executing` and `holding`.
+- Running it as machine code: `native`, `intrinsics` and `racing`.
+"""
 
 from tilelab.loops.comparing import assert_structural_equal
 from tilelab.loops.ir import NestError, NestWarning, ScheduleError
 from tilelab.loops.naive import matmul
 from tilelab.loops.nest import Nest
 from tilelab.loops.racing import race
-from tilelab.loops.script import arithmetic
-from tilelab.loops.script.arithmetic import max_value, min_value
+from tilelab.loops.script.arithmetic import (
+    Select,
+    bfloat16,
+    exp,
+    float16,
+    float32,
+    float64,
+    floordiv,
+    floormod,
+    if_then_else,
+    int8,
+    int16,
+    int32,
+    int64,
+    log,
+    max_value,
+    min_value,
+    sqrt,
+    tanh,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+)
+from tilelab.loops.script.arithmetic import abs as abs
+from tilelab.loops.script.arithmetic import max as max
+from tilelab.loops.script.arithmetic import min as min
 from tilelab.loops.script.blocks import axis, block, init, reads, where, writes
 from tilelab.loops.script.buffers import Buffer, alloc_buffer, handle, match_buffer
 from tilelab.loops.script.loops import grid, parallel, serial, thread_binding, unroll, vectorized
 from tilelab.loops.script.reading import func_attr, prim_func
 from tilelab.loops.script.values import cast as Cast
 
-min, max = arithmetic.function("min", 2), arithmetic.function("max", 2)
-exp, log, sqrt, tanh, abs = (
-    arithmetic.function(x, 1) for x in ("exp", "log", "sqrt", "tanh", "abs")
-)
-if_then_else = Select = arithmetic.function("if_then_else", 3)
-floordiv, floormod = arithmetic.function("//", 2), arithmetic.function("%", 2)
-float16, bfloat16, float32, float64 = map(
-    arithmetic.constant, ("float16", "bfloat16", "float32", "float64")
-)
-int8, int16, int32, int64 = (arithmetic.constant(f"int{bits}") for bits in (8, 16, 32, 64))
-uint8, uint16, uint32, uint64 = (arithmetic.constant(f"uint{bits}") for bits in (8, 16, 32, 64))
-
+# abs, min and max are left out, so that `import *` does not hide Python's own.
 __all__ = [
     "Buffer",
     "Cast",
@@ -32,14 +55,28 @@ __all__ = [
     "NestError",
     "NestWarning",
     "ScheduleError",
+    "Select",
     "alloc_buffer",
     "assert_structural_equal",
     "axis",
+    "bfloat16",
     "block",
+    "exp",
+    "float16",
+    "float32",
+    "float64",
+    "floordiv",
+    "floormod",
     "func_attr",
     "grid",
     "handle",
+    "if_then_else",
     "init",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "log",
     "match_buffer",
     "matmul",
     "max_value",
@@ -49,7 +86,13 @@ __all__ = [
     "race",
     "reads",
     "serial",
+    "sqrt",
+    "tanh",
     "thread_binding",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
     "unroll",
     "vectorized",
     "where",

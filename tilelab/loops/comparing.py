@@ -53,7 +53,17 @@ def _place(nest: Nest, path: Path) -> str:
 
 
 def assert_structural_equal(first: Nest, second: Nest) -> None:
-    """Raise, saying where they first differ, unless only their names and spellings do."""
+    """Raise, saying where they first differ, unless only their names and spellings do.
+
+    >>> from tilelab import loops as T
+    >>> naive = T.matmul(8, 8, 8)
+    >>> T.assert_structural_equal(naive, naive.split("i", [2, 4]).fuse("i_0", "i_1"))
+    >>> T.assert_structural_equal(naive, naive.parallel("j"))
+    Traceback (most recent call last):
+    tilelab.loops.comparing.NotEqual: the nests first differ inside i:
+      first:  for j in range(8):
+      second: for j in T.parallel(8):
+    """
     for ours, theirs in zip_longest(_printed(first), _printed(second)):
         if not ours or not theirs or ours.anonymous != theirs.anonymous:
             place = _place(first, ours.path) if ours else _place(second, theirs.path)

@@ -17,15 +17,42 @@ COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 
 
 class NestError(TileError, ValueError):
-    """A mistake in writing a nest."""
+    """A mistake in writing a nest.
+
+    >>> from tilelab import loops as T
+    >>> def shifted(X: T.Buffer(4), Y: T.Buffer(4)):
+    ...     for i in range(4):
+    ...         Y[i] = X[i + 1]
+    >>> T.prim_func(shifted)
+    Traceback (most recent call last):
+    tilelab.loops.ir.NestError: X[i + 1] goes outside X, which has shape (4,): index 0 can reach 4
+    In shifted, line 3...
+    """
 
 
 class NestWarning(UserWarning):
-    """A nest that TVM would accept, and that is probably wrong."""
+    """A nest that TVM would accept, and that is probably wrong.
+
+    >>> import warnings
+    >>> from tilelab import loops as T
+    >>> def total(X: T.Buffer(4), Y: T.Buffer(1)):
+    ...     for k in T.parallel(4):
+    ...         Y[0] += X[k]
+    >>> with warnings.catch_warnings(action="error", category=T.NestWarning):
+    ...     T.prim_func(total)
+    Traceback (most recent call last):
+    tilelab.loops.ir.NestWarning: different iterations of k may use the same element of Y, ...
+    """
 
 
 class ScheduleError(TileError):
-    """A step that is refused."""
+    """A step that is refused.
+
+    >>> from tilelab import loops as T
+    >>> T.matmul(8, 8, 8).parallel("k")
+    Traceback (most recent call last):
+    tilelab.loops.ir.ScheduleError: parallel is refused: k feeds the reduction axis vk, so ...
+    """
 
 
 class _Node:

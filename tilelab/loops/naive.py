@@ -10,7 +10,8 @@ from tilelab.loops.script.values import converted
 def matmul(m: int, n: int, k: int, dtype: str = "float32") -> Nest:
     """The naive C = A @ B: one block, C, in the loops i, j and k.
 
-    >>> matmul(4, 5, 6).block("C").reads
+    >>> from tilelab import loops as T
+    >>> T.matmul(4, 5, 6).block("C").reads
     ['A[vi, vk]', 'B[vk, vj]']
     """
     sides = dict(zip("ijk", sizes((m, n, k), "the matmul"), strict=True))

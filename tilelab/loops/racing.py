@@ -78,7 +78,14 @@ def _numba_threads(threads: int) -> Iterator[None]:
 
 
 def race(nests: Mapping[str, Nest], *, threads: int = 1, repeats: int = 5) -> Race:
-    """Compile each nest, check it against `a @ b`, and time them all in turns."""
+    """Compile each nest, check it against `a @ b`, and time them all in turns.
+
+    >>> from tilelab import loops as T
+    >>> race = T.race({"ikj": T.matmul(16, 16, 16).reorder("k", "j")}, repeats=1)
+    >>> print(race)  # the times are this computer's
+    16×16×16 on 1 thread (measured)
+    ...a @ b ... 1 times numpy's time...
+    """
     from threadpoolctl import threadpool_limits
 
     (m, n, k), rng = _product_shape(nests), np.random.default_rng(0)

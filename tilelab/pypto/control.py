@@ -10,7 +10,12 @@ from tilelab.pypto.tensors import Tensor, as_tensor
 
 
 def loop(*bounds: int, name: str = "", idx_name: str = "", **hints: Any) -> range:
-    """`range(*bounds)`. The names, and hints such as `unroll_list`, are for PyPTO's compiler."""
+    """`range(*bounds)`. The names, and hints such as `unroll_list`, are for PyPTO's compiler.
+
+    >>> from tilelab import pypto
+    >>> list(pypto.loop(0, 24, 8, name="rows", idx_name="top"))
+    [0, 8, 16]
+    """
     numbers = integers(bounds, "a loop's bounds")
     if not 1 <= len(numbers) <= 3 or numbers[2:] == (0,):
         raise Refused(
@@ -20,7 +25,12 @@ def loop(*bounds: int, name: str = "", idx_name: str = "", **hints: Any) -> rang
 
 
 def cond(condition: Any) -> bool:
-    """For `if cond(i == 0):`."""
+    """For `if cond(i == 0):`.
+
+    >>> from tilelab import pypto
+    >>> ["first" if pypto.cond(i == 0) else "later" for i in pypto.loop(3)]
+    ['first', 'later', 'later']
+    """
     if isinstance(condition, Tensor):
         raise Refused("cond takes a comparison of numbers, such as loop indices, and not a tensor")
     return bool(condition)
@@ -28,7 +38,17 @@ def cond(condition: Any) -> bool:
 
 @contextmanager
 def function(name: str, *tensors: Any) -> Iterator[None]:
-    """The body of the `with` block runs at once, on the tensors as they are."""
+    """The body of the `with` block runs at once, on the tensors as they are.
+
+    >>> import numpy as np
+    >>> from tilelab import pypto
+    >>> x, out = pypto.from_torch(np.float32([1, 2, 3])), pypto.tensor([3], pypto.DT_FP32)
+    >>> with pypto.function("square", x, out):
+    ...     pypto.set_vec_tile_shapes(8)
+    ...     out[:] = x * x
+    >>> print(out.numpy())
+    [1. 4. 9.]
+    """
     if not isinstance(name, str):
         raise Refused(f"function takes its name first, got {describe(name)}")
     for at, one in enumerate(tensors, 1):

@@ -29,7 +29,18 @@ RESULTS = {
 def matmul(
     a: Any, b: Any, out_dtype: Any, *, a_trans: bool = False, b_trans: bool = False
 ) -> Tensor:
-    """`a @ b` in the current cube tiles. `a_trans` says that `a` is stored as (k, m)."""
+    """`a @ b` in the current cube tiles. `a_trans` says that `a` is stored as (k, m).
+
+    >>> import numpy as np
+    >>> import tilelab as tl
+    >>> from tilelab import pypto
+    >>> a, b = np.ones((64, 48), "float16"), np.ones((48, 32), "float16")
+    >>> pypto.set_cube_tile_shapes([32, 32], [16, 48], [16, 16])
+    >>> with tl.record("fast") as trace:
+    ...     c = pypto.matmul(a, b, pypto.DT_FP32)
+    >>> c.shape, c.numpy().item(0), trace.programs  # one for each 32×16 tile
+    ([64, 32], 48.0, 4)
+    """
     left, right = as_tensor(a, "matmul's a"), as_tensor(b, "matmul's b")
     dtype = dtypes.resolve(out_dtype)
     if left.dim != right.dim:

@@ -14,7 +14,16 @@ from tilelab.pypto.tensors import Tensor, as_tensor
 
 
 class RunMode(enum.IntEnum):
-    """Both compute real values, on the CPU."""
+    """Both compute real values, on the CPU.
+
+    >>> import numpy as np
+    >>> from tilelab import pypto
+    >>> @pypto.frontend.jit(runtime_options={"run_mode": pypto.RunMode.NPU})
+    ... def head(x: pypto.Tensor()):
+    ...     return x[:2]
+    >>> print(head(np.float32([1, 2, 3])))
+    [1. 2.]
+    """
 
     NPU = 0
     SIM = 1
@@ -29,6 +38,16 @@ def jit(
     """Check the arguments that are annotated as a `Tensor`, and hand them over without copying.
 
     Other arguments pass through. Tensors that are returned come back as the caller's kind of array.
+
+    >>> import numpy as np
+    >>> from tilelab import pypto
+    >>> @pypto.frontend.jit
+    ... def increase(out: pypto.Tensor([pypto.DYNAMIC], pypto.DT_FP32), value):
+    ...     pypto.set_vec_tile_shapes(8)
+    ...     out[:] = out + value
+    >>> increase(out := np.float32([1, 2, 3]), 10)
+    >>> print(out)
+    [11. 12. 13.]
     """
     mode = (runtime_options or {}).get("run_mode", RunMode.SIM)
     if mode not in list(RunMode):

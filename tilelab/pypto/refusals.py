@@ -15,7 +15,15 @@ class Refused(TileError, ValueError):
 
 
 class TileRuleWarning(UserWarning):
-    """PyPTO's compiler accepts this, although its documentation forbids it."""
+    """PyPTO's compiler accepts this, although its documentation forbids it.
+
+    >>> import warnings
+    >>> from tilelab import pypto
+    >>> with warnings.catch_warnings(action="error", category=pypto.TileRuleWarning):
+    ...     pypto.view(pypto.tensor([8]), [4], [12])
+    Traceback (most recent call last):
+    tilelab.pypto.refusals.TileRuleWarning: PyPTO accepts this, but ... rule offsets_inside: ...
+    """
 
 
 def warn(rule: str, message: str) -> None:

@@ -38,6 +38,15 @@ class Tensor:
     """An array with a static `shape`, of which the top left `valid_shape` holds data.
 
     A new one holds zeros. As an annotation, it leaves open whatever it does not give.
+
+    >>> import numpy as np
+    >>> from tilelab import pypto
+    >>> x = pypto.tensor([2, 3], pypto.DT_INT32)
+    >>> x[1:, 1:] = np.int32([[7, 8]])
+    >>> x[0:2, 1:5]
+    Tensor([2, 4], int32, valid_shape=[2, 2])
+    [[0 0 0 0]
+     [7 8 0 0]]
     """
 
     __array_ufunc__ = None  # so that `array + tensor` is tiled too
@@ -193,15 +202,26 @@ def as_tensor(value: Any, what: str) -> Tensor:
 
 
 def from_torch(tensor: Any, name: str = "") -> Tensor:
-    """A `Tensor` that shares the memory of a CPU torch tensor, or of a numpy array."""
+    """A `Tensor` that shares the memory of a CPU torch tensor, or of a numpy array.
+
+    >>> import numpy as np
+    >>> from tilelab import pypto
+    >>> array = np.zeros(4, "float32")
+    >>> pypto.from_torch(array)[2:] = np.float32([5, 6])
+    >>> print(array)
+    [0. 0. 5. 6.]
+    """
     return Tensor.around(as_tensor(tensor, "what from_torch takes").array, name=name)
 
 
 def view(input: Any, shape: Any, offsets: Any, *, valid_shape: Any = None) -> Tensor:
     """The part of this `shape` at `offsets`. Outside the tensor, or `valid_shape`, it holds 0.
 
-    >>> view(np.ones((4, 8), "float32"), [4, 4], [2, 6]).valid_shape
-    [2, 2]
+    >>> import numpy as np
+    >>> from tilelab import pypto
+    >>> pypto.view(np.float32([1, 2, 3, 4, 5, 6]), [4], [4])
+    Tensor([4], float32, valid_shape=[2])
+    [5. 6. 0. 0.]
     """
     source = as_tensor(input, "what is viewed")
     shape, offsets = integers(shape, "a view's shape"), integers(offsets, "a view's offsets")
@@ -228,7 +248,17 @@ def view(input: Any, shape: Any, offsets: Any, *, valid_shape: Any = None) -> Te
 
 
 def assemble(input: Any, offsets: Any, out: Any, *, parallel: bool = False) -> None:
-    """Write `input`'s valid region into `out` at `offsets`, dropping whatever falls outside."""
+    """Write `input`'s valid region into `out` at `offsets`, dropping whatever falls outside.
+
+    `parallel` is a hint for PyPTO's compiler.
+
+    >>> import numpy as np
+    >>> from tilelab import pypto
+    >>> out = np.zeros(5, "float32")
+    >>> pypto.assemble(np.float32([1, 2, 3]), [3], out)
+    >>> print(out)
+    [0. 0. 0. 1. 2.]
+    """
     source, target = as_tensor(input, "what is assembled"), as_tensor(out, "assemble's output")
     offsets = integers(offsets, "assemble's offsets")
     if not source.dim == len(offsets) == target.dim:

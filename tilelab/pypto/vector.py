@@ -104,63 +104,186 @@ def _scaled(name: str, combine: Callable[..., Any], input: Any, other: Any, alph
 
 
 def add(input: Any, other: Any, *, alpha: float = 1) -> Tensor:
-    """`input + alpha * other`, for tensors that broadcast, or a tensor and a number."""
+    """`input + alpha * other`, for tensors that broadcast, or a tensor and a number.
+
+    >>> import numpy as np
+    >>> from tilelab import pypto
+    >>> pypto.set_vec_tile_shapes(8)
+    >>> x = np.float32([1, 2, 3])
+    >>> print(pypto.add(x, 10).numpy())
+    [11. 12. 13.]
+    >>> print(pypto.add(x, x, alpha=2).numpy())
+    [3. 6. 9.]
+    """
     return _scaled("add", operator.add, input, other, alpha)
 
 
 def sub(input: Any, other: Any, *, alpha: float = 1) -> Tensor:
+    """`input - alpha * other`.
+
+    >>> import numpy as np
+    >>> from tilelab import pypto
+    >>> pypto.set_vec_tile_shapes(8)
+    >>> print(pypto.sub(np.float32([5, 5, 5]), np.float32([1, 2, 3])).numpy())
+    [4. 3. 2.]
+    """
     return _scaled("sub", operator.sub, input, other, alpha)
 
 
 def mul(input: Any, other: Any) -> Tensor:
+    """The product of each pair of elements. A side of 1 broadcasts.
+
+    >>> import numpy as np
+    >>> from tilelab import pypto
+    >>> pypto.set_vec_tile_shapes(2, 8)
+    >>> print(pypto.mul(np.float32([[1], [10]]), np.float32([1, 2, 3])).numpy())
+    [[ 1.  2.  3.]
+     [10. 20. 30.]]
+    """
     return _elementwise("mul", operator.mul, input, other)
 
 
 def div(input: Any, other: Any) -> Tensor:
+    """The quotient of each pair of floats.
+
+    >>> import numpy as np
+    >>> from tilelab import pypto
+    >>> pypto.set_vec_tile_shapes(8)
+    >>> print(pypto.div(np.float32([1, 2, 3]), 4).numpy())
+    [0.25 0.5  0.75]
+    """
     return _elementwise("div", operator.truediv, input, other, floats=True)
 
 
 def maximum(input: Any, other: Any) -> Tensor:
+    """The larger of each pair of elements.
+
+    >>> import numpy as np
+    >>> from tilelab import pypto
+    >>> pypto.set_vec_tile_shapes(8)
+    >>> print(pypto.maximum(np.float32([1, 5, 9]), 4).numpy())
+    [4. 5. 9.]
+    """
     return _elementwise("maximum", functions.maximum, input, other)
 
 
 def minimum(input: Any, other: Any) -> Tensor:
+    """The smaller of each pair of elements.
+
+    >>> import numpy as np
+    >>> from tilelab import pypto
+    >>> pypto.set_vec_tile_shapes(8)
+    >>> print(pypto.minimum(np.float32([1, 5, 9]), 4).numpy())
+    [1. 4. 4.]
+    """
     return _elementwise("minimum", functions.minimum, input, other)
 
 
 def abs(input: Any) -> Tensor:
+    """The absolute value of each element.
+
+    >>> import numpy as np
+    >>> from tilelab import pypto
+    >>> pypto.set_vec_tile_shapes(8)
+    >>> print(pypto.abs(np.float32([-2, 0, 3])).numpy())
+    [2. 0. 3.]
+    """
     return _elementwise("abs", functions.abs, input)
 
 
 def neg(input: Any) -> Tensor:
+    """Each element with its sign changed, which is also `-input`.
+
+    >>> import numpy as np
+    >>> from tilelab import pypto
+    >>> pypto.set_vec_tile_shapes(8)
+    >>> print(pypto.neg(np.float32([-2, 1, 3])).numpy())
+    [ 2. -1. -3.]
+    """
     return _elementwise("neg", operator.neg, input)
 
 
 def relu(input: Any) -> Tensor:
+    """Each element, or 0 if that is larger.
+
+    >>> import numpy as np
+    >>> from tilelab import pypto
+    >>> pypto.set_vec_tile_shapes(8)
+    >>> print(pypto.relu(np.float32([-2, 0, 3])).numpy())
+    [0. 0. 3.]
+    """
     return _elementwise("relu", lambda x: functions.maximum(x, 0), input)
 
 
 def exp(input: Any) -> Tensor:
+    """e to the power of each float.
+
+    >>> import numpy as np
+    >>> from tilelab import pypto
+    >>> pypto.set_vec_tile_shapes(8)
+    >>> print(pypto.exp(np.float32([0, 1, 2])).numpy().round(2))
+    [1.   2.72 7.39]
+    """
     return _elementwise("exp", functions.exp, input, floats=True)
 
 
 def log(input: Any) -> Tensor:
+    """The natural logarithm of each float.
+
+    >>> import numpy as np
+    >>> from tilelab import pypto
+    >>> pypto.set_vec_tile_shapes(8)
+    >>> print(pypto.log(np.float32([1, 2, 4])).numpy().round(2))
+    [0.   0.69 1.39]
+    """
     return _elementwise("log", functions.log, input, floats=True)
 
 
 def sqrt(input: Any) -> Tensor:
+    """The square root of each float.
+
+    >>> import numpy as np
+    >>> from tilelab import pypto
+    >>> pypto.set_vec_tile_shapes(8)
+    >>> print(pypto.sqrt(np.float32([1, 4, 9])).numpy())
+    [1. 2. 3.]
+    """
     return _elementwise("sqrt", functions.sqrt, input, floats=True)
 
 
 def rsqrt(input: Any) -> Tensor:
+    """`1 / sqrt(x)` of each float.
+
+    >>> import numpy as np
+    >>> from tilelab import pypto
+    >>> pypto.set_vec_tile_shapes(8)
+    >>> print(pypto.rsqrt(np.float32([1, 4, 16])).numpy())
+    [1.   0.5  0.25]
+    """
     return _elementwise("rsqrt", functions.rsqrt, input, floats=True)
 
 
 def sigmoid(input: Any) -> Tensor:
+    """`1 / (1 + exp(-x))` of each float.
+
+    >>> import numpy as np
+    >>> from tilelab import pypto
+    >>> pypto.set_vec_tile_shapes(8)
+    >>> print(pypto.sigmoid(np.float32([-2, 0, 2])).numpy().round(2))
+    [0.12 0.5  0.88]
+    """
     return _elementwise("sigmoid", functions.sigmoid, input, floats=True)
 
 
 def cast(input: Any, dtype: Any) -> Tensor:
+    """As another dtype. To become an integer, a float loses its fraction.
+
+    >>> import numpy as np
+    >>> from tilelab import pypto
+    >>> pypto.set_vec_tile_shapes(8)
+    >>> print(pypto.cast(np.float32([-1.7, 0.5, 2.9]), pypto.DT_INT32).numpy())
+    [-1  0  2]
+    """
     return _elementwise("cast", lambda x: x, input, dtype=dtype)
 
 
@@ -184,13 +307,40 @@ def _reduced(
 
 
 def sum(input: Any, dim: int, keepdim: bool = False) -> Tensor:
-    """Along one axis, over the valid region. A reduction enforces the 32-byte rule."""
+    """Along one axis, over the valid region. A reduction enforces the 32-byte rule.
+
+    >>> import numpy as np
+    >>> from tilelab import pypto
+    >>> pypto.set_vec_tile_shapes(2, 8)
+    >>> x = np.float32([[1, 5, 3], [4, 2, 6]])
+    >>> print(pypto.sum(x, 0).numpy())
+    [5. 7. 9.]
+    >>> print(pypto.sum(x, -1, keepdim=True).numpy())
+    [[ 9.]
+     [12.]]
+    """
     return _reduced("sum", Tile.sum, operator.add, input, dim, keepdim)
 
 
 def amax(input: Any, dim: int, keepdim: bool = False) -> Tensor:
+    """The largest along one axis, by the rules of `sum`.
+
+    >>> import numpy as np
+    >>> from tilelab import pypto
+    >>> pypto.set_vec_tile_shapes(2, 8)
+    >>> print(pypto.amax(np.float32([[1, 5, 3], [4, 2, 6]]), 1).numpy())
+    [5. 6.]
+    """
     return _reduced("amax", Tile.max, functions.maximum, input, dim, keepdim)
 
 
 def amin(input: Any, dim: int, keepdim: bool = False) -> Tensor:
+    """The smallest along one axis, by the rules of `sum`.
+
+    >>> import numpy as np
+    >>> from tilelab import pypto
+    >>> pypto.set_vec_tile_shapes(2, 8)
+    >>> print(pypto.amin(np.float32([[1, 5, 3], [4, 2, 6]]), 1).numpy())
+    [1. 2.]
+    """
     return _reduced("amin", Tile.min, functions.minimum, input, dim, keepdim)

@@ -14,7 +14,18 @@ from tilelab.loops.script.values import Value, index_of, value_of
 
 @contextmanager
 def block(name: str = "block") -> Iterator[None]:
-    """A unit of work with axes of its own, which steps can name, move and copy."""
+    """A unit of work with axes of its own, which steps can name, move and copy.
+
+    >>> from tilelab import loops as T
+    >>> @T.prim_func
+    ... def doubled(X: T.Buffer(8), Y: T.Buffer(8)):
+    ...     for i in range(8):
+    ...         with T.block("double"):
+    ...             vi = T.axis.S(8, i)
+    ...             Y[vi] = 2 * X[vi]
+    >>> doubled.blocks, doubled.block("double").writes
+    (['double'], ['Y[vi]'])
+    """
     current = builder("T.block")
     if not isinstance(name, str) or not name.replace("-", "_").isidentifier():
         raise NestError(f'a block\'s name is one word, such as "C", got {describe(name)}')
@@ -26,7 +37,22 @@ def block(name: str = "block") -> Iterator[None]:
 
 @contextmanager
 def init() -> Iterator[None]:
-    """What a reduction does first, for each element of its result."""
+    """What a reduction does first, for each element of its result.
+
+    >>> import numpy as np
+    >>> from tilelab import loops as T
+    >>> @T.prim_func
+    ... def total(X: T.Buffer(4), Y: T.Buffer(1)):
+    ...     for k in range(4):
+    ...         with T.block("Y"):
+    ...             vk = T.axis.R(4, k)
+    ...             with T.init():
+    ...                 Y[0] = 0
+    ...             Y[0] += X[vk]
+    >>> total(np.float32([1, 2, 3, 4]), y := np.float32([99]))
+    >>> print(y)
+    [10.]
+    """
     current = builder("T.init")
     if "init" in (parts := current.block("T.init").parts):
         raise NestError("a block has only one T.init")
@@ -46,21 +72,62 @@ def _axis(kind: str, extent: Any, binding: Any) -> Any:
 
 
 class axis:
-    """A block's axes. Each is spatial (S) or a reduction (R), and is bound to the loops."""
+    """A block's axes. Each is spatial (S) or a reduction (R), and is bound to the loops.
+
+    >>> from tilelab import loops as T
+    >>> nest = T.matmul(8, 8, 8).split("k", 4)  # the loops change, and the axes stay
+    >>> nest.block("C").axes, nest.block("C").bindings
+    ('SSR', {'vi': 'i', 'vj': 'j', 'vk': 'k_0 * 4 + k_1'})
+    """
 
     @staticmethod
     def spatial(extent: Any, binding: Any) -> Any:
+        """An axis along which each iteration has an element of its own. `T.axis.S` is the same.
+
+        >>> from tilelab import loops as T
+        >>> @T.prim_func
+        ... def cleared(Y: T.Buffer(8)):
+        ...     for i, j in T.grid(2, 4):
+        ...         with T.block("Y"):
+        ...             v = T.axis.spatial(8, i * 4 + j)
+        ...             Y[v] = 0
+        >>> cleared.block("Y").bindings
+        {'v': 'i * 4 + j'}
+        """
         return _axis("S", extent, binding)
 
     @staticmethod
     def reduce(extent: Any, binding: Any) -> Any:
+        """An axis along which the iterations update one element. `T.axis.R` is the same.
+
+        >>> from tilelab import loops as T
+        >>> @T.prim_func
+        ... def total(X: T.Buffer(8), Y: T.Buffer(1)):
+        ...     for k in range(8):
+        ...         with T.block("Y"):
+        ...             vk = T.axis.reduce(8, k)
+        ...             Y[0] += X[vk]
+        >>> total.block("Y").axes
+        'R'
+        """
         return _axis("R", extent, binding)
 
     S, R = spatial, reduce
 
     @staticmethod
     def remap(kinds: str, loops: Any) -> Any:
-        """One axis for each of these loops: `T.axis.remap("SSR", [i, j, k])`."""
+        """One axis for each of these loops, with that loop's extent.
+
+        >>> from tilelab import loops as T
+        >>> @T.prim_func
+        ... def row_sums(X: T.Buffer((4, 8)), Y: T.Buffer(4)):
+        ...     for i, k in T.grid(4, 8):
+        ...         with T.block("Y"):
+        ...             vi, vk = T.axis.remap("SR", [i, k])
+        ...             Y[vi] += X[vi, vk]
+        >>> row_sums.block("Y").bindings
+        {'vi': 'i', 'vk': 'k'}
+        """
         frames, loops = builder("T.axis").frames, sequence(loops)
         if not isinstance(kinds, str) or len(kinds) != len(loops) or not set(kinds) <= set("SR"):
             raise NestError(
@@ -80,7 +147,18 @@ class axis:
 
 
 def where(*tests: Any) -> None:
-    """Run the block only where these comparisons of its loops all hold."""
+    """Run the block only where these comparisons of its loops all hold.
+
+    >>> from tilelab import loops as T
+    >>> @T.prim_func
+    ... def triangle(Y: T.Buffer((4, 4))):
+    ...     for i, j in T.grid(4, 4):
+    ...         with T.block("Y"):
+    ...             T.where(j <= i)
+    ...             Y[i, j] = 1
+    >>> triangle.iterations
+    10
+    """
     current = builder("T.where")
     frame = current.block("T.where")
     for test in (value_of(test).expr for test in tests):
@@ -106,10 +184,31 @@ def _declare(call: str, given: tuple[Any, ...]) -> None:
 
 
 def reads(*regions: Any) -> None:
-    """Declare what a block reads, as arguments or as a list. It is inferred if left out."""
+    """Declare what a block reads, as arguments or as a list. It is inferred if left out.
+
+    >>> from tilelab import loops as T
+    >>> @T.prim_func
+    ... def pairs(X: T.Buffer(9), Y: T.Buffer(8)):
+    ...     for i in range(8):
+    ...         with T.block("Y"):
+    ...             T.reads(X[i], X[i + 1])  # left out, it would be X[i:i + 2]
+    ...             Y[i] = X[i] + X[i + 1]
+    >>> pairs.block("Y").reads
+    ['X[i]', 'X[i + 1]']
+    """
     _declare("reads", regions)
 
 
 def writes(*regions: Any) -> None:
-    """Declare what a block writes, as arguments or as a list. It is inferred if left out."""
+    """Declare what a block writes, as arguments or as a list. It is inferred if left out.
+
+    >>> from tilelab import loops as T
+    >>> @T.prim_func
+    ... def corner(Y: T.Buffer((4, 4))):
+    ...     with T.block("Y"):
+    ...         T.writes(Y[0, 0:4])  # it may say more than the body does, but not less
+    ...         Y[0, 0] = 1
+    >>> corner.block("Y").writes
+    ['Y[0, 0:4]']
+    """
     _declare("writes", regions)

@@ -80,7 +80,15 @@ def _region_span(part: Any, side: int) -> tuple[Expr, int]:
 
 
 class Buffer:
-    """A parameter's annotation: `T.Buffer(shape, dtype)` or `T.Buffer[shape, dtype]`."""
+    """A parameter's annotation: `T.Buffer(shape, dtype)` or `T.Buffer[shape, dtype]`.
+
+    >>> from tilelab import loops as T
+    >>> @T.prim_func
+    ... def first(A: T.Buffer((2, 3), "int8"), B: T.Buffer[1, "int8"]):
+    ...     B[0] = A[0, 0]
+    >>> first.shapes
+    {'A': (2, 3), 'B': (1,)}
+    """
 
     def __init__(self, shape: Any, dtype: Any = "float32") -> None:
         self.buffer = _unnamed(shape, dtype)
@@ -94,7 +102,16 @@ class Buffer:
 
 
 class handle:
-    """The annotation of a parameter that `T.match_buffer` will describe."""
+    """The annotation of a parameter that `T.match_buffer` will describe.
+
+    >>> from tilelab import loops as T
+    >>> @T.prim_func
+    ... def cleared(y: T.handle):
+    ...     Y = T.match_buffer(y, 1)
+    ...     Y[0] = 0
+    >>> cleared.params
+    (Buffer(name='Y', shape=(1,), dtype='float32', scope='global'),)
+    """
 
     buffer: ir.Buffer | None = None
 
@@ -108,7 +125,18 @@ class handle:
 
 
 def match_buffer(parameter: Any, shape: Any, dtype: Any = "float32") -> WholeBuffer:
-    """The buffer that a `T.handle` parameter stands for."""
+    """The buffer that a `T.handle` parameter stands for.
+
+    >>> from tilelab import loops as T
+    >>> @T.prim_func
+    ... def corner(a: T.handle):
+    ...     A = T.match_buffer(a, (2, 3), "int8")
+    ...     A[0, 0] = 1
+    >>> print(corner)
+    @T.prim_func
+    def corner(
+        A: T.Buffer((2, 3), "int8"),...
+    """
     current = builder("T.match_buffer")
     if not isinstance(parameter, handle) or parameter.buffer or current.frames[1:]:
         raise NestError("T.match_buffer takes each T.handle parameter once, outside the loops")
@@ -117,7 +145,18 @@ def match_buffer(parameter: Any, shape: Any, dtype: Any = "float32") -> WholeBuf
 
 
 def alloc_buffer(shape: Any, dtype: Any = "float32", scope: str = "global") -> WholeBuffer:
-    """A buffer for the function's own use. Inside a loop, each iteration has a new one."""
+    """A buffer for the function's own use. Inside a loop, each iteration has a new one.
+
+    >>> from tilelab import loops as T
+    >>> @T.prim_func
+    ... def swap(X: T.Buffer(2)):
+    ...     Old = T.alloc_buffer(1)
+    ...     Old[0] = X[0]
+    ...     X[0] = X[1]
+    ...     X[1] = Old[0]
+    >>> swap.shapes, [buffer.name for buffer in swap.params]
+    ({'X': (2,), 'Old': (1,)}, ['X'])
+    """
     current = builder("T.alloc_buffer")
     current.begin()
     buffer = replace(_unnamed(shape, dtype, scope), name=current.new())

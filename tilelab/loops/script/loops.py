@@ -29,7 +29,18 @@ def _loop(kind: str, meaning: str) -> Callable[..., Iterator[Any]]:
         return (x for (x,) in builder(f"T.{kind}").loops([span(start, stop)], kind))
 
     loop.__name__ = loop.__qualname__ = kind
-    loop.__doc__ = f"A loop over an extent, or from a start to a stop, {meaning}."
+    loop.__doc__ = f"""A loop over an extent, or from a start to a stop, {meaning}.
+
+    >>> import numpy as np
+    >>> from tilelab import loops as T
+    >>> @T.prim_func
+    ... def squares(Y: T.Buffer(5, "int32")):
+    ...     for i in T.{kind}(2, 5):
+    ...         Y[i] = i * i
+    >>> squares(y := np.zeros(5, "int32"))
+    >>> print(y)
+    [ 0  0  4  9 16]
+    """
     return loop
 
 
@@ -40,7 +51,17 @@ unroll = _loop("unroll", "whose body is written out once for each iteration")
 
 
 def thread_binding(start: Any, stop: Any = None, thread: Any = None) -> Iterator[Any]:
-    """A loop whose iterations are a GPU's blocks or threads, such as `thread="threadIdx.x"`."""
+    """A loop whose iterations are a GPU's blocks or threads, such as `thread="threadIdx.x"`.
+
+    >>> from tilelab import loops as T
+    >>> @T.prim_func
+    ... def cleared(Y: T.Buffer(64)):
+    ...     for i in T.thread_binding(64, thread="threadIdx.x"):
+    ...         with T.block("Y"):
+    ...             Y[i] = 0
+    >>> cleared.block("Y").loops
+    [LoopInfo(name='i', extent=64, kind='thread_binding')]
+    """
     if isinstance(stop, str) and thread is None:
         stop, thread = None, stop
     if thread not in THREADS:
@@ -53,6 +74,17 @@ def thread_binding(start: Any, stop: Any = None, thread: Any = None) -> Iterator
 
 
 def grid(*extents: Any) -> Iterator[Any]:
-    """Several serial loops, one inside the other."""
+    """Several serial loops, one inside the other.
+
+    >>> import numpy as np
+    >>> from tilelab import loops as T
+    >>> @T.prim_func
+    ... def table(Y: T.Buffer((2, 3), "int32")):
+    ...     for i, j in T.grid(2, 3):
+    ...         Y[i, j] = 10 * i + j
+    >>> table(y := np.empty((2, 3), "int32"))
+    >>> y.tolist()
+    [[0, 1, 2], [10, 11, 12]]
+    """
     found = builder("T.grid").loops([span(x, None) for x in extents or [None]], "serial")
     return (x if x[1:] else x[0] for x in found)

@@ -157,5 +157,14 @@ def prim_func(function: Any) -> Nest:
 
 
 def func_attr(attributes: Any) -> None:
-    """Accepted, so that TVM's examples read the same. It has no effect."""
+    """Accepted, so that TVM's examples read the same. It has no effect.
+
+    >>> from tilelab import loops as T
+    >>> @T.prim_func
+    ... def cleared(Y: T.Buffer(1)):
+    ...     T.func_attr({"tir.noalias": True})
+    ...     Y[0] = 0
+    >>> "noalias" in cleared.script()
+    False
+    """
     builder("T.func_attr")

@@ -101,7 +101,17 @@ def converted(expr: Expr, dtype: str) -> Expr:
 
 
 def cast(dtype: Any, thing: Any) -> Value:
-    """`thing` as another dtype."""
+    """`thing` as another dtype. Two dtypes never mix without one.
+
+    >>> import numpy as np
+    >>> from tilelab import loops as T
+    >>> @T.prim_func
+    ... def widened(X: T.Buffer(2, "int8"), Y: T.Buffer(1, "int32")):
+    ...     Y[0] = T.Cast("int32", X[0]) * T.Cast("int32", X[1])
+    >>> widened(np.int8([100, 100]), y := np.empty(1, "int32"))
+    >>> print(y)
+    [10000]
+    """
     value = value_of(thing)
     return Value(converted(value.expr, dtypes.resolve(dtype).name), value.seen)
 
