@@ -68,7 +68,7 @@ class _Flattener:
                 self.boxes[stmt.name] = box(found, variables(along(tree.body, path)), stmt.shape)
 
     def cut(self, part: Expr) -> Expr:
-        """A load from a buffer that is cut to size, with its indices counted from the cut's start."""
+        """In a buffer that is cut to size, indices count from the start of the cut."""
         if not (isinstance(part, Load) and part.buffer in self.boxes):
             return part
         spans = zip(part.args, self.boxes[part.buffer], strict=True)

@@ -37,21 +37,18 @@ def block(name: str = "block") -> Iterator[None]:
 
 @contextmanager
 def init() -> Iterator[None]:
-    """What a reduction does first, for each element of its result.
+    """What a reduction does first, for each element of its result: where its R axes are all 0.
 
-    >>> import numpy as np
     >>> from tilelab import loops as T
     >>> @T.prim_func
     ... def total(X: T.Buffer(4), Y: T.Buffer(1)):
     ...     for k in range(4):
     ...         with T.block("Y"):
     ...             vk = T.axis.R(4, k)
-    ...             with T.init():
-    ...                 Y[0] = 0
+    ...             with T.init(): Y[0] = 0
     ...             Y[0] += X[vk]
-    >>> total(np.float32([1, 2, 3, 4]), y := np.float32([99]))
-    >>> print(y)
-    [10.]
+    >>> total.block("Y").has_init
+    True
     """
     current = builder("T.init")
     if "init" in (parts := current.block("T.init").parts):

@@ -70,7 +70,7 @@ def _definition(tree: Tree, path: Path, block: Block) -> Load:
     return target
 
 
-def _between(tree: Tree, old: Path, loop: Path) -> list[Path]:
+def _between(old: Path, loop: Path) -> list[Path]:
     """The statements that the block passes on its way, and those that hold either end."""
     depth = next(
         (at for at, pair in enumerate(zip(old, loop, strict=False)) if pair[0] != pair[1]), None
@@ -85,7 +85,7 @@ def _undisturbed(
     tree: Tree, path: Path, loop: Path, buffers: Collection[str], *, at_all: bool
 ) -> None:
     """Refuse to pass a write to these buffers, or with `at_all` a read either."""
-    passed = _between(tree, path, loop)
+    passed = _between(path, loop)
     for one in tree.accesses:
         met = any(is_under(one.path, x) for x in passed) and not is_under(one.path, path)
         if met and one.buffer in buffers and (one.writes or at_all):
