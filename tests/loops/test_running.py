@@ -130,6 +130,28 @@ def test_functions_and_casts():
         np.testing.assert_allclose(y, expected, rtol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("numpys", "ours"),
+    [
+        (lambda x: np.exp(x) + np.log(x), lambda x: T.exp(x) + T.log(x)),
+        (lambda x: np.sqrt(np.abs(np.tanh(x))), lambda x: T.sqrt(T.abs(T.tanh(x)))),
+        (lambda x: np.minimum(np.maximum(0, x), 6), lambda x: T.min(T.max(0, x), 6)),
+        (lambda x: np.float64(2) - np.int8(3) / x, lambda x: 2 - 3 / x),
+        (lambda x: T.Select(np.float32(2) < x, x, 0), lambda x: T.Select(T.float32(2) < x, x, 0)),
+    ],
+)
+def test_numpys_functions_are_the_nests_own(numpys, ours):
+    def nest(function):
+        @T.prim_func
+        def each(X: VECTOR, Y: VECTOR):
+            for i in range(8):
+                Y[i] = function(X[i])
+
+        return each
+
+    T.assert_structural_equal(nest(numpys), nest(ours))
+
+
 def test_a_nest_crosses_the_graders_wire():
     nest = cached(tiled(8, 8, 8, (4, 4, 4)))
     assert wire.loads(wire.dumps(nest)) == nest
@@ -144,11 +166,23 @@ def test_a_nest_crosses_the_graders_wire():
         ("B[i] = A[N[i]]", "not on what a buffer holds"),
         ("B[i] = A[i] if i > 2 else 0", "T.if_then_else"),
         ("B[i] = math.exp(A[i])", "T.exp in place"),
+        ("B[i] = math.trunc(A[i])", "T.exp in place"),
+        ("B[i] = round(A[i])", "T.exp in place"),
+        ("B[i] = math.exp(A)", "one element at a time.*T.exp"),
+        ("B[i] = np.sin(A[i])", "cannot use np.sin here; it has T.exp"),
+        ("B[i] = np.add.reduce(A[i])", "cannot use np.add"),
+        ("B[i] = np.where(A[i] > 0, 1, 0)", "T.if_then_else"),
+        ("B[i] = np.round(A[i])", "T.exp"),
+        ("B[i] = np.exp(A)", "one element at a time"),
+        ("B[i] = np.ones(8)[i]", "Pass data in as a T.Buffer"),
+        ("B[i] = 2 ** A[i]", "T.exp"),
+        ("B[i] = T.floordiv(i)", "T.floordiv takes 2 arguments, got 1"),
+        ("B[i] = T.float32('one')", "expected a number.*got 'one'"),
         ("B[i] = A[i] + N[i]", "cannot mix float32 and int32"),
         ("B[i] = N[i]", "stores int32 in a buffer of float32"),
         ("N[i] = 0.5", "int32 cannot hold 0.5"),
         ("B[0:2] = 1", "stores one element"),
-        ("B[i] = A", "got an Array|a whole buffer"),
+        ("B[i] = A", "got a WholeBuffer"),
         ("old = B[i]; B[i] = 0; A[i] = old", "read before a later store"),
         ("T.axis.S(8, i)", "top of a `with T.block"),
         ("[0 for _ in range(i)]", "bounds are constants"),
@@ -160,7 +194,7 @@ def test_a_mistake_is_reported_at_its_line(line, message):
         f"    for i in range(8):\n        A[i] = 1\n        {line}\n        A[i] = 2\n"
     )
     with pytest.raises(T.NestError, match=f"(?s)({message}).*In f, line 6"):
-        exec(text, {"T": T, "V": VECTOR})
+        exec(text, {"T": T, "V": VECTOR, "np": np})
 
 
 def carried(A: VECTOR, B: VECTOR):
@@ -246,6 +280,15 @@ def test_a_race_refuses_a_wrong_nest():
         T.race({"odd": nests.mutating(4, (2, 1, 2))})
 
 
+@needs_numba
+def test_a_race_gives_numba_its_threads_back():
+    import numba
+
+    numba.set_num_threads(most := numba.config.NUMBA_NUM_THREADS)
+    T.race({"naive": T.matmul(4, 4, 4)}, threads=1, repeats=1)
+    assert numba.get_num_threads() == most
+
+
 def test_without_numba_it_says_how_to_get_it(monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     with pytest.raises(tl.TileError, match="pip install numba"):
@@ -302,3 +345,68 @@ def test_a_running_maximum_of_cubes():
     a, c = np.array([-3, -9, -1, 0, 2, 0, 1, 0], "float32"), np.zeros(8, "float32")
     largest(a, c)
     assert c.tolist() == [-27, -3, -1, -1, 8, 8, 8, 8]
+
+
+@pytest.mark.parametrize("executor", ["step", "fast", "count", "compiled"])
+@pytest.mark.parametrize("test", [lambda i, j: abs(i - j) <= 1, lambda i, j: j < (i + 1) / 2])
+def test_a_condition_may_cast_its_indices(test, executor):
+    @T.prim_func
+    def nest(A: T.Buffer((6, 6)), B: T.Buffer((6, 6)), C: T.Buffer((6, 6))):
+        for i, j in T.grid(6, 6):
+            with T.block("B"):
+                T.where(test(i, j))
+                B[i, j] = A[i, j]
+        for i, j in T.grid(6, 6):
+            C[i, j] = T.if_then_else(test(i, j), A[i, j], 0)
+
+    inside, (a, b, c) = test(*np.indices((6, 6))), np.zeros((3, 6, 6), "float32")
+    assert nest.iterations == inside.sum() + 36
+    a += 1
+    if executor == "compiled":
+        pytest.importorskip("numba")
+        nest.compile()(a, b, c)
+    else:
+        with tl.record(executor) as trace:
+            nest(a, b, c)
+        assert trace.bytes_read == 2 * 4 * inside.sum()
+    assert executor == "count" or ((b == inside) & (c == inside)).all()
+
+
+@needs_numba
+def test_compiled_nans_and_bools_are_as_in_tiles():
+    @T.prim_func
+    def nest(A: VECTOR, B: T.Buffer((3, 8))):
+        for i in range(8):
+            B[0, i] = T.max(0, A[i])
+            B[1, i] = T.min(0, A[i])
+            B[2, i] = T.float32((A[i] > 0) + (A[i] > 1))
+
+    a, (tiles, compiled) = np.float32([np.nan, *range(-3, 4)]), np.zeros((2, 3, 8), "float32")
+    nest(a, tiles)
+    nest.compile()(a, compiled)
+    np.testing.assert_array_equal(compiled, tiles)
+
+
+@needs_numba
+def test_a_cast_to_16_bits_is_refused_by_compile():
+    @T.prim_func
+    def rounded(A: VECTOR):
+        A[0] = T.float32(T.float16(A[0]))
+
+    with pytest.raises(tl.TileError, match="numba has no float16"):
+        rounded.compile()
+
+
+@pytest.mark.parametrize(("combine", "first", "expected"), [(T.max, 0, True), (T.min, 1, False)])
+def test_rfactor_takes_a_reduction_of_bools(combine, first, expected):
+    @T.prim_func
+    def nest(A: T.Buffer(8, "bool"), C: T.Buffer(1, "bool")):
+        for k in range(8):
+            with T.block("C"):
+                vk = T.axis.R(8, k)
+                with T.init():
+                    C[0] = first
+                C[0] = combine(C[0], A[vk])
+
+    nest.split("k", 4).rfactor("k_0")(np.arange(8) == 5, c := np.array([not expected]))
+    assert c[0] == expected

@@ -10,7 +10,7 @@ from tilelab.language.constants import arange, full
 from tilelab.language.product import dot
 from tilelab.language.program import current
 from tilelab.language.tile import Tile
-from tilelab.loops.affine import OPERATORS, Sum, as_sum, evaluate
+from tilelab.loops.affine import OF_ONE_NUMBER, OPERATORS, Sum, as_sum, evaluate
 from tilelab.loops.dependence import Reduction, as_reduction
 from tilelab.loops.flat import Flat, Leaf, Loop, Statement
 from tilelab.loops.holding import Holder, Window
@@ -23,7 +23,7 @@ ON_TILES: dict[str, Any] = OPERATORS | {
     "max": functions.maximum,
     "if_then_else": where,
 }
-ON_TILES |= {name: getattr(functions, name) for name in ("exp", "log", "sqrt", "tanh", "abs")}
+ON_TILES |= {name: getattr(functions, name) for name in OF_ONE_NUMBER}
 
 
 class Labelled(NamedTuple):
@@ -83,7 +83,10 @@ class Execution:
                 self.holder.flush()
 
     def index(self, expr: Expr) -> tuple[Any, Any]:
-        """Its value at the tile's first element, and a key that stands for that value."""
+        """Its value at the tile's first element, and a key that stands for that value.
+
+        Under `count` the value differs between programs, so only a key can say that two are equal.
+        """
         if id(expr) not in self.parts:
             total = as_sum(expr)
             varying = total.only(lambda term: term.variables & self.grid)
@@ -143,6 +146,7 @@ class Execution:
             self.holder.flush(window.buffer)  # only a running total is worth keeping
 
     def reduced(self, found: Reduction, axes: list[str | None]) -> Tile:
+        """The running total, with this tile's terms in it. A sum of products is a `dot`."""
         target, term = found.store.target, found.term
         total, gone = self.value(target), [x for x in self.extents if x not in axes]
         if found.combiner == "+" and isinstance(term, Apply) and term.name == "*" and not gone[1:]:
@@ -173,7 +177,7 @@ class Execution:
             return Labelled(full((), number, expr.dtype or "int64"), [])
         if not isinstance(expr, Apply):
             return Labelled(arange(self.extents[mine[0] or ""]).astype("int64"), mine)
-        if expr.name == "if_then_else" and not loads(expr.args[0]) and _on_indices(expr.args[0]):
+        if expr.name == "if_then_else" and not loads(expr.args[0]):
             taken = expr.args[1 if evaluate(expr.args[0], self.values, ON_TILES) else 2]
             return self.value(taken)
         operands = [
@@ -187,9 +191,3 @@ class Execution:
         if expr.name == "cast":
             return Labelled(operands[0].astype(expr.dtype), mine)  # type: ignore[union-attr]
         return Labelled(ON_TILES[expr.name](*operands), mine)
-
-
-def _on_indices(test: Expr) -> bool:
-    return all(
-        _on_indices(x) if x.dtype == "bool" else not x.dtype for x in getattr(test, "args", ())
-    )

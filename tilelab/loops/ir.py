@@ -7,15 +7,52 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeAlias
 
+import ml_dtypes
+import numpy as np
+
+from tilelab import dtypes
 from tilelab.errors import TileError
+
+COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 
 
 class NestError(TileError, ValueError):
-    """A mistake in writing a nest."""
+    """A mistake in writing a nest.
+
+    >>> from tilelab import loops as T
+    >>> def shifted(X: T.Buffer(4), Y: T.Buffer(4)):
+    ...     for i in range(4):
+    ...         Y[i] = X[i + 1]
+    >>> T.prim_func(shifted)
+    Traceback (most recent call last):
+    tilelab.loops.ir.NestError: X[i + 1] goes outside X, which has shape (4,): index 0 can reach 4
+    In shifted, line 3...
+    """
+
+
+class NestWarning(UserWarning):
+    """A nest that TVM would accept, and that is probably wrong.
+
+    >>> import warnings
+    >>> from tilelab import loops as T
+    >>> def total(X: T.Buffer(4), Y: T.Buffer(1)):
+    ...     for k in T.parallel(4):
+    ...         Y[0] += X[k]
+    >>> with warnings.catch_warnings(action="error", category=T.NestWarning):
+    ...     T.prim_func(total)
+    Traceback (most recent call last):
+    tilelab.loops.ir.NestWarning: different iterations of k may use the same element of Y, ...
+    """
 
 
 class ScheduleError(TileError):
-    """A step that is refused."""
+    """A step that is refused.
+
+    >>> from tilelab import loops as T
+    >>> T.matmul(8, 8, 8).parallel("k")
+    Traceback (most recent call last):
+    tilelab.loops.ir.ScheduleError: parallel is refused: k feeds the reduction axis vk, so ...
+    """
 
 
 class _Node:
@@ -146,8 +183,24 @@ def substituted(expr: Expr, values: Mapping[str, Expr]) -> Expr:
     return rewritten(expr, lambda x: values.get(x.name, x) if isinstance(x, Var) else x)
 
 
-def less(left: Expr, right: int) -> Apply:
-    return Apply("<", (left, Const(right)), "bool")
+def compared(index: Expr, sign: str, number: int) -> Apply:
+    return Apply(sign, (index, Const(number)), "bool")
+
+
+def is_float(dtype: str | None) -> bool:
+    return dtype is not None and dtypes.is_float(dtypes.resolve(dtype))
+
+
+def extremes(dtype: str) -> tuple[float, float]:
+    """Its lowest and its highest finite value."""
+    if is_float(dtype):
+        return float(ml_dtypes.finfo(dtype).min), float(ml_dtypes.finfo(dtype).max)
+    return (0, 1) if dtype == "bool" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+
+
+def is_scope(scope: object) -> bool:
+    """Whether it is a word such as "local" or "shared.dyn", which can go in a buffer's name."""
+    return isinstance(scope, str) and scope.replace(".", "_").isidentifier()
 
 
 def children(stmt: Stmt) -> Body:
@@ -169,6 +222,10 @@ def along(body: Body, path: Path) -> list[Stmt]:
     return found
 
 
+def loops_along(body: Body, path: Path) -> list[For]:
+    return [stmt for stmt in along(body, path) if isinstance(stmt, For)]
+
+
 def is_under(path: Path, other: Path) -> bool:
     return path[: len(other)] == other
 
@@ -185,6 +242,15 @@ def spliced(body: Body, path: Path, new: Body) -> Body:
         else:
             new = (replace(stmt, body=spliced(stmt.body, inner, new)),)
     return body[:at] + new + body[at + 1 :]
+
+
+def moved(body: Body, old: Path, beside: Path, new: Stmt, *, after: bool = False) -> Body:
+    """Without the statement at `old`, and with `new` next to the one at `beside`."""
+    gap = Buffer("", (), "")  # holds the old place, so that `beside` still leads to its statement
+    body = spliced(body, old, (gap,))
+    there = along(body, beside)[-1]
+    body = spliced(body, beside, (there, new) if after else (new, there))
+    return spliced(body, next(path for path, stmt in walk(body) if stmt is gap), ())
 
 
 def with_exprs(body: Body, change: Callable[[Expr], Expr]) -> Body:

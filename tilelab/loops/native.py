@@ -10,11 +10,11 @@ import numpy as np
 
 from tilelab.errors import TileError
 from tilelab.loops.affine import Sum, as_sum, limit_of, with_values
-from tilelab.loops.finding import Tree
 from tilelab.loops.flat import Flat, Leaf, Loop, flatten, leaves
-from tilelab.loops.ir import Apply, Buffer, Const, Expr, Load, Var, names
+from tilelab.loops.ir import Apply, Buffer, Const, Expr, Load, Var, is_float, names
 from tilelab.loops.lowering import arguments
 from tilelab.loops.printing import Printer
+from tilelab.loops.tree import Tree
 
 GET_NUMBA = (
     'Compiling a nest needs numba: run pip install numba, or pip install -e ".[native]" in a clone.'
@@ -22,6 +22,7 @@ GET_NUMBA = (
 MOST_UNROLLED = 256  # copies of a statement; past that, a loop stays a loop
 WIDEST_VECTOR = 128  # elements; a longer loop is left to the compiler
 STACK_BYTES = 2**16
+NARROW = ("float16", "bfloat16")
 
 
 def available() -> bool:
@@ -40,11 +41,14 @@ class _Source(Printer):
         )
 
     def call(self, name: str, args: list[str], dtype: str | None) -> str:
+        if dtype in NARROW:
+            raise TileError(f"numba has no {dtype} on a CPU; compute in float32")
         if name == "if_then_else":
             return "({1} if {0} else {2})".format(*args)
-        name = {"cast": f"np.{dtype}", "min": "min", "max": "max", "abs": "abs"}.get(
-            name, f"np.{name}"
-        )
+        if name in ("min", "max") and is_float(dtype):
+            name = f"np.{name}imum"  # Python's own would drop a NaN that comes second
+        elif name not in ("min", "max", "abs"):
+            name = f"np.{dtype if name == 'cast' else name}"
         return f"{name.replace('np.bool', 'np.bool_')}({', '.join(args)})"
 
     def _offset(self, load: Load) -> Sum:
@@ -72,7 +76,7 @@ class _Source(Printer):
             return "x"
 
         steps = recipe(target) + recipe(value)
-        if "?" in steps or "float" not in str(target.dtype) or loop.var not in names([target]):
+        if "?" in steps or not is_float(target.dtype) or loop.var not in names([target]):
             return None
         return f'vector({loop.extent}, "{steps[1:]}", ({", ".join(operands)}))'
 
@@ -80,8 +84,10 @@ class _Source(Printer):
         if isinstance(expr, Load):
             return f"{self.name(expr.buffer)}[np.uintp({self.text(self._offset(expr).expr)})]"
         text = super().text(expr, context)
-        widened = isinstance(expr, Apply) and "int" in (expr.dtype or "") and expr.name != "cast"
-        return f"np.{expr.dtype}({text})" if widened else text
+        if not isinstance(expr, Apply) or expr.name == "cast":
+            return text
+        widened = "int" in str(expr.dtype) or (expr.dtype, expr.name) == ("bool", "+")  # by numba
+        return self.call("cast", [text], expr.dtype) if widened else text
 
     def lines(
         self, stmt: Flat, fixed: Mapping[str, Expr], met: frozenset[Expr], copies: int = 1
@@ -110,6 +116,9 @@ class _Source(Printer):
     def _for(
         self, loop: Loop, fixed: Mapping[str, Expr], met: frozenset[Expr], copies: int
     ) -> Iterator[str]:
+        """A guard that only ends the loop early becomes its bound, which leaves the body free of
+        branches. A vectorized loop that is cut short in that way falls back on scalars.
+        """
         name, stop = self.name(loop.var), str(loop.start + loop.extent)
         guards = [leaf.guard for leaf in leaves(loop)]
         inner = _variables(loop) - {loop.var}
@@ -191,16 +200,15 @@ def _jitted(text: str) -> Any:
 
     scope: dict[str, Any] = {"np": np, "numba": numba, "on_stack": on_stack, "vector": vector}
     exec(text, scope)
-    options: Any = dict(
-        fastmath={"contract"}, error_model="numpy"
-    )  # fused multiply-adds, and no more
+    # "contract" allows fused multiply-adds, and no other change to the arithmetic.
+    options: Any = dict(fastmath={"contract"}, error_model="numpy")
     return numba.njit(scope["nest"], parallel="numba.prange" in text, **options)
 
 
 def compiled(tree: Tree) -> Callable[..., None]:
     if not available():
         raise TileError(GET_NUMBA)
-    if narrow := [x for x in tree.buffers.values() if x.dtype in ("float16", "bfloat16")]:
+    if narrow := [x for x in tree.buffers.values() if x.dtype in NARROW]:
         raise TileError(f"numba has no {narrow[0].dtype} on a CPU; make {narrow[0].name} float32")
     function = _jitted(source(tree))
 

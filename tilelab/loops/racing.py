@@ -2,7 +2,8 @@
 
 import statistics
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -49,20 +50,42 @@ def _product_shape(nests: Mapping[str, Nest]) -> tuple[int, int, int]:
         {tuple((x.shape, x.dtype) for x in nest.params) for nest in nests.values()} if named else ()
     )
     match list(kinds):
-        case [(((m, k), a), ((rows, n), b), (c, dtype))] if (rows, c, a, b) == (
+        case [(((m, k), a), ((rows, n), b), (out, c))] if (rows, out) == (
             k,
             (m, n),
-            dtype,
-            dtype,
-        ):
+        ) and a == b == c:
             return m, n, k
     raise TileError(
         "race takes a dict of nests that all have the parameters A (m, k), B (k, n) and C (m, n)"
     )
 
 
+@contextmanager
+def _numba_threads(threads: int) -> Iterator[None]:
+    if not native.available():
+        yield
+        return
+    import numba
+
+    if threads > (most := numba.config.NUMBA_NUM_THREADS):  # type: ignore[attr-defined]
+        raise TileError(f"numba has {most} threads here, and not {threads}")
+    before = numba.get_num_threads()
+    numba.set_num_threads(threads)
+    try:
+        yield
+    finally:
+        numba.set_num_threads(before)
+
+
 def race(nests: Mapping[str, Nest], *, threads: int = 1, repeats: int = 5) -> Race:
-    """Compile each nest, check it against `a @ b`, and time them all in turns."""
+    """Compile each nest, check it against `a @ b`, and time them all in turns.
+
+    >>> from tilelab import loops as T
+    >>> race = T.race({"ikj": T.matmul(16, 16, 16).reorder("k", "j")}, repeats=1)
+    >>> print(race)  # the times are this computer's
+    16×16×16 on 1 thread (measured)
+    ...a @ b ... 1 times numpy's time...
+    """
     from threadpoolctl import threadpool_limits
 
     (m, n, k), rng = _product_shape(nests), np.random.default_rng(0)
@@ -71,14 +94,9 @@ def race(nests: Mapping[str, Nest], *, threads: int = 1, repeats: int = 5) -> Ra
     a, b, c = (rng.integers(-3, 4, shape).astype(dtype) for shape in [(m, k), (k, n), (m, n)])
     runs: dict[str, Callable[[], object]] = {NUMPY: partial(np.matmul, a, b, out=c)}
     if native.available():
-        import numba
-
-        if threads > (most := numba.config.NUMBA_NUM_THREADS):  # type: ignore[attr-defined]
-            raise TileError(f"numba has {most} threads here, and not {threads}")
-        numba.set_num_threads(threads)
         runs |= {name: partial(nest.compile(), a, b, c) for name, nest in nests.items()}
     times: dict[str, list[float]] = {name: [] for name in runs}
-    with threadpool_limits(threads):
+    with _numba_threads(threads), threadpool_limits(threads):
         expected = a @ b
         for name, run in runs.items():
             c.fill(7)

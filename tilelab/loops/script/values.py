@@ -4,22 +4,27 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
-import ml_dtypes
 import numpy as np
 
 from tilelab import dtypes
 from tilelab.errors import describe
 from tilelab.loops.affine import simplified
-from tilelab.loops.ir import Apply, Const, Expr, NestError, loads
+from tilelab.loops.ir import COMPARISONS, Apply, Const, Expr, NestError, extremes, is_float, loads
 
-COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 OF_FLOATS = ("/", "exp", "log", "sqrt", "tanh")
+UFUNCS = dict(add="+", subtract="-", multiply="*", divide="/", floor_divide="//", remainder="%")
+UFUNCS |= dict(less="<", less_equal="<=", greater=">", greater_equal=">=")
+UFUNCS |= dict(equal="==", not_equal="!=", bitwise_and="&", bitwise_or="|")
+UFUNCS |= dict(negative="neg", absolute="abs", minimum="min", maximum="max")
+UFUNCS |= {name: name for name in ("exp", "log", "sqrt", "tanh")}
+FUNCTIONS = "T.exp, T.log, T.sqrt, T.tanh, T.abs, T.min, T.max and T.if_then_else"
 
 
 class Value:
-    """An expression. `seen` has, for each buffer that it reads, the stores made to it by then."""
+    """The stand-in for an index or an element.
 
-    __array_ufunc__ = None
+    `seen` has, for each buffer that it reads, the stores made to it by then.
+    """
 
     def __init__(self, expr: Expr, seen: Mapping[str, int] = {}) -> None:
         self.expr, self.seen = expr, seen
@@ -35,8 +40,16 @@ class Value:
             "bounds are constants"
         )
 
-    __bool__ = __index__ = __int__ = __float__ = _not_known
+    __bool__ = __index__ = __int__ = __float__ = __round__ = __trunc__ = _not_known
     __hash__ = None  # type: ignore[assignment]
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *things: Any, **options: Any) -> Any:
+        """`np.exp(x)` is `T.exp(x)`. A numpy number's operators come this way too."""
+        if method != "__call__" or options or ufunc.__name__ not in UFUNCS:
+            raise NestError(f"a nest cannot use np.{ufunc.__name__} here; it has {FUNCTIONS}")
+        # A numpy number that is compared arrives as an array with no axes.
+        things = tuple(x[()] if isinstance(x, np.ndarray) else x for x in things)
+        return apply(UFUNCS[ufunc.__name__], *things)
 
     def __neg__(self) -> "Value":
         return apply("neg", self)
@@ -74,46 +87,33 @@ def value_of(thing: Any) -> Value:
     raise NestError(f"expected a number, an index or an element of a buffer, got {describe(thing)}")
 
 
-def _is_float(dtype: str | None) -> bool:
-    return dtype is not None and dtypes.is_float(dtypes.resolve(dtype))
-
-
 def converted(expr: Expr, dtype: str) -> Expr:
     if expr.dtype == dtype:
         return expr
     if not isinstance(expr, Const):
         return Apply("cast", (expr,), dtype)
-    if _is_float(dtype):
+    if is_float(dtype):
         return Const(float(expr.value), dtype)
-    low, high = (0, 1) if dtype == "bool" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    low, high = extremes(dtype)
     if expr.value % 1 != 0 or not low <= expr.value <= high:
         raise NestError(f"{dtype} cannot hold {expr.value}")
     return Const(int(expr.value), dtype)
 
 
 def cast(dtype: Any, thing: Any) -> Value:
-    """`thing` as another dtype."""
+    """`thing` as another dtype. Two dtypes never mix without one.
+
+    >>> import numpy as np
+    >>> from tilelab import loops as T
+    >>> @T.prim_func
+    ... def widened(X: T.Buffer(2, "int8"), Y: T.Buffer(1, "int32")):
+    ...     Y[0] = T.Cast("int32", X[0]) * T.Cast("int32", X[1])
+    >>> widened(np.int8([100, 100]), y := np.empty(1, "int32"))
+    >>> print(y)
+    [10000]
+    """
     value = value_of(thing)
     return Value(converted(value.expr, dtypes.resolve(dtype).name), value.seen)
-
-
-def min_value(dtype: Any) -> Value:
-    """The lowest finite value of a dtype, with which a maximum starts."""
-    return _extreme(dtype, "min")
-
-
-def max_value(dtype: Any) -> Value:
-    """The highest finite value of a dtype, with which a minimum starts."""
-    return _extreme(dtype, "max")
-
-
-def _extreme(dtype: Any, end: str) -> Value:
-    dtype = dtypes.resolve(dtype)
-    if dtype == dtypes.BOOL:
-        return cast(dtype, int(end == "max"))
-    if dtypes.is_float(dtype):
-        return cast(dtype, float(getattr(ml_dtypes.finfo(dtype), end)))
-    return cast(dtype, getattr(np.iinfo(dtype), end))
 
 
 def index_of(thing: Any, what: str) -> Expr:
@@ -145,13 +145,10 @@ def apply(name: str, *things: Any) -> Value:
     elif not kinds and (name == "abs" or any(map(loads, tests))):
         kinds = ["int32"]
     dtype = kinds[0] if kinds else None
-    if name in OF_FLOATS and not _is_float(dtype):
+    if name in OF_FLOATS and not is_float(dtype):
         raise NestError(f'{name} needs floats, and this is {dtype}; use T.Cast("float32", ...)')
-    if (
-        name in ("//", "%")
-        and not dtype
-        and not (isinstance(by := exprs[1], Const) and by.value > 0)
-    ):
+    by_constant = isinstance(exprs[-1], Const) and exprs[-1].value > 0
+    if name in ("//", "%") and not dtype and not by_constant:
         raise NestError(f"an index can take {name} only by a positive constant")
     args = (*tests, *(converted(x, dtype) if dtype else x for x in operands))
     seen = {
