@@ -19,7 +19,9 @@ from tilelab.schedulers.problem import matmul_tile
 from tilelab.trace.ops import Shape
 
 
-class Plan(NamedTuple):
+class CubeRecipe(NamedTuple):
+    """What is the same for every program."""
+
     tile: Shape  # (m, n, k) in L0
     depths: tuple[int, int]  # how much of K one panel of A, and one of B, has in L1
     piece: int  # how much of K one program sums; if less than all, c has an axis of pieces in front
@@ -42,12 +44,12 @@ def padded(side: int, itemsize: int) -> int:
 class Operand:
     """A or B, as one program streams it along K."""
 
-    def __init__(self, array: Any, batch: list[Any], plan: Plan, *, left: bool) -> None:
-        self.array, self.plan, self.left = array, plan, left
+    def __init__(self, array: Any, batch: list[Any], how: CubeRecipe, *, left: bool) -> None:
+        self.array, self.how, self.left = array, how, left
         self.batch = [at if n > 1 else 0 for at, n in zip(batch, array.shape, strict=False)]
-        self.turned = plan.a_trans if left else plan.b_trans
+        self.turned = how.a_trans if left else how.b_trans
         self.k_last = left != self.turned  # as it is stored
-        self.side, self.depth = plan.tile[not left], plan.depths[not left]
+        self.side, self.depth = how.tile[not left], how.depths[not left]
         self.start = program_id(0 if left else 1) * self.side
         self.size = int(min(self.side, array.shape[-2 if self.k_last else -1] - self.start))
         self.panel: Any = None
@@ -61,8 +63,8 @@ class Operand:
     def _address(self, base: int, depth: int, turn: int) -> int | None:
         return (
             None
-            if self.plan.buffers is None
-            else base + turn % self.plan.buffers * self.nbytes(depth)
+            if self.how.buffers is None
+            else base + turn % self.how.buffers * self.nbytes(depth)
         )
 
     def nbytes(self, depth: int) -> int:
@@ -81,7 +83,7 @@ class Operand:
         self.panel = panel.T if self.turned else panel
 
     def tile(self, k: int, extent: int) -> Any:
-        tk = self.plan.tile[2]
+        tk = self.how.tile[2]
         shape, buffer = self._shape(min(tk, extent - k), k_last=self.left)
         corner = (0, k % self.depth) if self.left else (k % self.depth, 0)
         space, address = "Left" if self.left else "Right", self._address(0, tk, k // tk)
@@ -91,35 +93,35 @@ class Operand:
 
 
 @kernel
-def cube_tiles(a: Any, b: Any, c: Any, plan: Plan) -> None:
+def cube_tiles(a: Any, b: Any, c: Any, how: CubeRecipe) -> None:
     batch = unravel(program_id(2), c.shape[-a.ndim : -2])
-    operands = left, right = Operand(a, batch, plan, left=True), Operand(b, batch, plan, left=False)
-    first = program_id(3) * plan.piece
-    extent = int(min(plan.piece, a.shape[-1 if left.k_last else -2] - first))
-    bases, acc = (0, (plan.buffers or 0) * left.nbytes(left.depth)), None
-    for k in range(0, extent, plan.tile[2]):
+    operands = left, right = Operand(a, batch, how, left=True), Operand(b, batch, how, left=False)
+    first = program_id(3) * how.piece
+    extent = int(min(how.piece, a.shape[-1 if left.k_last else -2] - first))
+    bases, acc = (0, (how.buffers or 0) * left.nbytes(left.depth)), None
+    for k in range(0, extent, how.tile[2]):
         for one, base in zip(operands, bases, strict=True):
-            if k % one.depth == 0 and not plan.reload:
+            if k % one.depth == 0 and not how.reload:
                 one.fetch(first, k, extent, base)
         tiles = []
         for one in operands:
-            if plan.reload:
+            if how.reload:
                 one.fetch(first, k, extent, 0)
             tiles.append(one.tile(k, extent))
-        acc = dot(tiles[0], tiles[1], acc, address=0 if plan.buffers else None)
+        acc = dot(tiles[0], tiles[1], acc, address=0 if how.buffers else None)
     assert acc is not None
     if c.ndim > a.ndim:
         acc, batch = acc[None], [program_id(3), *batch]
     assemble(acc, (*batch, left.start, right.start), c)
 
 
-def launch_cube(a: Any, b: Any, c: Any, plan: Plan) -> None:
+def launch_cube(a: Any, b: Any, c: Any, how: CubeRecipe) -> None:
     *batch, m, n = c.shape[-a.ndim :]
     pieces = c.shape[0] if c.ndim > a.ndim else 1
-    grid = cdiv(m, plan.tile[0]), cdiv(n, plan.tile[1]), math.prod(batch), pieces
+    grid = cdiv(m, how.tile[0]), cdiv(n, how.tile[1]), math.prod(batch), pieces
     with fast_by_default():
-        if plan.piece:
-            cube_tiles[grid](a, b, c, plan)
+        if how.piece:
+            cube_tiles[grid](a, b, c, how)
         elif isinstance(c, np.ndarray):
             c[...] = 0  # a sum of no terms
 
@@ -162,7 +164,9 @@ def cube_matmul(
         )
     c = output(shape, dtypes.accumulator(a.dtype))
     try:
-        launch_cube(a, b, c, Plan(tile, (panel, panel), k, bool(a_trans), bool(b_trans), buffers))
+        launch_cube(
+            a, b, c, CubeRecipe(tile, (panel, panel), k, bool(a_trans), bool(b_trans), buffers)
+        )
     except PlacementError as error:
         if error.rule != "out-of-range":
             raise

@@ -7,7 +7,7 @@ from typing import Any
 from tilelab import dtypes
 from tilelab.executors.recording import chosen_machine
 from tilelab.hardware import Machine
-from tilelab.kernels.cube import Plan, granule, launch_cube, padded
+from tilelab.kernels.cube import CubeRecipe, granule, launch_cube, padded
 from tilelab.kernels.launching import output
 from tilelab.kernels.matmul import matmul_operands
 from tilelab.kernels.vector import launch_reduction
@@ -53,18 +53,18 @@ def matmul(
         raise Refused(f"matmul cannot take {a.dtype} to {dtype}; it takes {pairs}")
     cube, machine = settings.current.cube, chosen_machine()
     _check_values(cube, a.itemsize, dtype, a_trans)
-    plan = _plan(cube, (*shape[-2:], k), a.itemsize, machine)
-    plan = plan._replace(a_trans=a_trans, b_trans=b_trans)
+    how = _recipe(cube, (*shape[-2:], k), a.itemsize, machine)
+    how = how._replace(a_trans=a_trans, b_trans=b_trans)
     for rule, message in _documented(cube, a.itemsize, machine):
         warn(rule, message)
     c = output(shape, dtype)
-    if plan.piece < k:
-        pieces = output((cdiv(k, plan.piece), *shape), dtype)
-        launch_cube(a, b, pieces, plan)
-        tile = _for_adding(plan.tile[:2], pieces.shape, machine)
+    if how.piece < k:
+        pieces = output((cdiv(k, how.piece), *shape), dtype)
+        launch_cube(a, b, pieces, how)
+        tile = _for_adding(how.tile[:2], pieces.shape, machine)
         launch_reduction((None, operator.add), 0, pieces.shape, tile, c, pieces)
     else:
-        launch_cube(a, b, c, plan)
+        launch_cube(a, b, c, how)
     rows = left.valid_shape[-1 if a_trans else -2]
     columns = right.valid_shape[-2 if b_trans else -1]
     return Tensor.around(c, (*shape[:-2], rows, columns))
@@ -115,7 +115,7 @@ def _panels(m: int, n: int, depths: Shape, itemsize: int) -> tuple[int, int]:
     return _needs(m, n, depths[0], itemsize)["Left"], _needs(m, n, depths[1], itemsize)["Right"]
 
 
-def _plan(cube: Cube, problem: Shape, itemsize: int, machine: Machine) -> Plan:
+def _recipe(cube: Cube, problem: Shape, itemsize: int, machine: Machine) -> CubeRecipe:
     """Tiles are clipped to the tensors before they are compared with the memories."""
     tile = cube.m[0], cube.n[0], cube.k[0]
     piece = min(cube.k[1], problem[2]) if cube.split_k else problem[2]
@@ -124,7 +124,7 @@ def _plan(cube: Cube, problem: Shape, itemsize: int, machine: Machine) -> Plan:
     for rule, message in _overflows(_needs(m, n, k, itemsize) | {"Mat": max(panels)}, machine):
         raise Refused(f"rule {rule}: {message}")
     reload = sum(panels) > machine.space("Mat").capacity
-    return Plan(tile, (cube.k[1], cube.k[2]), piece, reload=reload)
+    return CubeRecipe(tile, (cube.k[1], cube.k[2]), piece, reload=reload)
 
 
 def _documented(cube: Cube, itemsize: int, machine: Machine) -> Iterator[tuple[str, str]]:
