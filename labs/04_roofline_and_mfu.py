@@ -40,7 +40,8 @@ toy
 #
 # A chip has a **peak** rate of arithmetic, in FLOP/s, and its main memory (DRAM) has a
 # **bandwidth**, in bytes a second. Fetching and computing go on at the same time, so a kernel takes
-# as long as the slower of the two. G is 10⁹, and µs is a millionth of a second.
+# as long as the slower of the two: it is **memory bound** or **compute bound**. G is 10⁹, and µs is
+# a millionth of a second.
 #
 # **Predict.** `toy` adds two float32 vectors of a million elements into a third. How many
 # microseconds does that take?
@@ -60,8 +61,8 @@ if guess is not None:
 # <details><summary>Explain: where did the time go?</summary>
 #
 # The arithmetic needs 2.5 µs, and moving 12 MB (two arrays in, one out) needs 1,200. The kernel is
-# **memory bound**: the arithmetic units are idle 99.8% of the time. The table has rows for L2 and
-# for waves too, which come in sections 3 and 4.
+# memory bound: the arithmetic units are idle 99.8% of the time. The table's rows for MFU, L2 and
+# waves come later in this lab.
 #
 # </details>
 #
@@ -121,12 +122,13 @@ result = check(
 # They overlap, so the times do not add.
 #
 # </details>
-#
+
+# %% [markdown]
 # A kernel's FLOPs per byte is its **arithmetic intensity**. Its speed is at most
 # `intensity * bandwidth`, and at most `peak`. Drawn against intensity, these make a slope and a
 # flat top: the **roofline** (Williams, Waterman and Patterson, 2009). The corner, at
 # `peak / bandwidth`, is the **ridge point**. Left of it a kernel is memory bound, and right of it
-# **compute bound**.
+# compute bound.
 #
 # The useful FLOP/s that a kernel reaches, as a fraction of the peak, is its **MFU**, or model FLOPs
 # utilisation.
@@ -135,7 +137,7 @@ result = check(
 #
 # The right-hand panel is the roofline; for now, follow the dashed DRAM roof and its diamond. Try to
 # raise the MFU by moving the tile sliders. When you give up, compare the two `relu(a + b)`
-# operations.
+# operations; `relu(x)` is `max(x, 0)`.
 
 # %%
 tl.explore.elementwise(m=1024, n=1024, tile=(32, 64), machine="toy")
@@ -147,10 +149,11 @@ tl.explore.elementwise(m=1024, n=1024, tile=(32, 64), machine="toy")
 # needed several times, and here each is needed once. A bad tile can lose speed, and no tile can
 # gain any.
 #
-# What does help is doing more with each number while it is on chip. Putting several operations in
-# one kernel is called **fusion**.
-#
 # </details>
+
+# %% [markdown]
+# What helps is doing more with each number while it is on chip. Putting several operations in one
+# kernel is called **fusion**.
 #
 # **Predict.** `y = max(x * w + b, 0)`, on arrays of one shape, can be three launches or one. Count
 # the arrays that are read and written in each case. How many times faster is the fused kernel?
@@ -199,6 +202,12 @@ result = check(
         inputs={"w": "n", "v": "n", "g": "n"},
         outputs={"w": "n", "v": "n"},
         spec=lambda w, v, g, rate: (w - rate * (0.9 * v + g), 0.9 * v + g),
+        mistakes={
+            "w moves by the old velocity, and should move by the new one.": lambda w, v, g, rate: (
+                w - rate * v,
+                0.9 * v + g,
+            ),
+        },
         cases=[dict(n=50, rate=0.1, size=8), dict(n=37, rate=0.5, size=16)],
         grid=lambda n, size: tl.cdiv(n, size),
         max_bytes_read=lambda n: 3 * n * 4,
@@ -244,14 +253,20 @@ result = check(
         inputs={"x": "m n"},
         outputs={"y": "m n"},
         spec=lambda x: x / np.sqrt(np.mean(x**2, axis=1, keepdims=True)),
+        mistakes={
+            "The mean counts the padding as part of the row.": lambda x, tn: (
+                x / np.sqrt(np.sum(x**2, axis=1, keepdims=True) / tn)
+            ),
+        },
         cases=[dict(m=14, n=27, tm=4, tn=32), dict(m=21, n=10, tm=8, tn=16)],
         grid=lambda m, tm: tl.cdiv(m, tm),
         max_bytes_read=lambda m, n: m * n * 4,
         max_bytes_written=lambda m, n: m * n * 4,
     )
 )
-if result.trace:
-    display(tl.estimate(result.trace, toy))
+if result.passed:
+    intensity = tl.estimate(result.trace, toy).intensity
+    print(f"{intensity:.2f} FLOPs per byte (counted), against {addition.intensity:.2f} for an add")
 
 # %% [markdown]
 # <details><summary>Hint 1</summary>
@@ -274,7 +289,7 @@ if result.trace:
 #
 # **Predict.** A program with a square `t` × `t` tile does `2 * t * t * k` FLOPs and reads
 # `2 * t * k` elements. On `toy`, in float32 and with `t = 16`, what MFU does L2's bandwidth allow,
-# in percent? Leave the stores out.
+# in percent? Leave the stores out. (`tl.Gemm` describes a matmul by its sizes alone.)
 
 # %%
 guess = 40  # SOLUTION
@@ -289,6 +304,10 @@ predict(
 #
 # Return the smallest whole `t` for which a `t` × `t` tile is no longer memory bound, on a chip with
 # this `peak` and `bandwidth`, when an element takes `itemsize` bytes. Leave the stores out again.
+#
+# Once you pass, the check draws your tile on `toy`'s roofline. The circle is its intensity at L2,
+# and the diamond its intensity at DRAM; each has to stay under its own roof. The picture does count
+# the stores, so your tile falls just short of the peak.
 
 
 # %%
@@ -307,9 +326,9 @@ def judge_side(t, peak, bandwidth, itemsize):
     if t < 1 or t % 1:
         return f"{t} is not a whole number of 1 or more"
     if fed(t) < peak * 0.999999:
-        return f"a tile of {t} is still memory bound, at {fed(t) / peak:.1%} of the peak"
+        return f"a tile of {t:g} is still memory bound, at {fed(t) / peak:.1%} of the peak"
     if t > 1 and fed(t - 1) >= peak * 0.999999:
-        return f"a tile smaller than {t} would do"
+        return f"a tile smaller than {t:g} would do"
     return None
 
 
@@ -345,13 +364,15 @@ if result.passed:
 # That intensity has to reach the ridge point. Round up, with `np.ceil`.
 #
 # </details>
-#
+
+# %% [markdown]
 # Now a real chip, which keeps the operands of a product in *shared memory* and the accumulator in
-# *registers*. The circle is your intensity at L2, and the diamond your intensity at DRAM; each has
-# to stay under its own roof. This L2 roof is fitted to measurements, and is higher than the
-# published figure, as it would be if neighbouring cores shared some of their loads. Climb as high
-# as you can. Then set M to 8, as when a language model writes one word for each of eight users.
-# Which tile saves it now?
+# *registers*. Its model is fitted to measurements. So its L2 roof is higher than the published
+# figure, as it would be if neighbouring cores shared some of their loads, and in float16 no tile
+# gets past three quarters of the peak.
+#
+# Climb as high as you can. Then set M to 8, as when a language model writes one word for each of
+# eight users. Which tile saves it now?
 
 # %%
 tl.explore.matmul(tile=(32, 32, 32), machine="h100")
@@ -438,9 +459,9 @@ result = check(
 # ## 5. Your own computer
 #
 # Everything so far was counted or modelled. Now **measure**. `tilelab calibrate`, run in a
-# terminal, finds your CPU's peak and the bandwidth of its caches and its memory, and saves them as
-# the machine `host`. If you have not run it, this cell takes a quick, rough look at one core. The
-# figures will differ from run to run.
+# terminal, finds your CPU's peak and the bandwidth of its DRAM and its caches (L1, L2 and so on,
+# smallest first), and saves them as the machine `host`. If you have not run it, this cell takes a
+# quick, rough look at one core. The figures will differ from run to run.
 
 # %% tags=["nbval-ignore-output"]
 try:
@@ -451,7 +472,8 @@ host
 
 # %% [markdown]
 # numpy's matmul is a tiled kernel like yours, tuned for your caches. This cell times it with 1 to
-# 256 rows, so that its intensity grows, and times two adds. Which will come near a roof?
+# 256 rows, so that its intensity grows, and times two adds. Which come near a roof on your
+# computer?
 
 
 # %% tags=["nbval-ignore-output"]
@@ -477,7 +499,7 @@ peak, across = host.peak("float32"), np.geomspace(0.05, 300, 200)
 for name, (_, speed) in (adds | matmuls).items():
     print(f"{name:16} {speed / 1e9:7.1f} GFLOP/s, MFU {speed / peak:6.1%} (measured)")
 figure, ax = plt.subplots(figsize=(6.5, 3.4), layout="constrained")
-ax.loglog(across, np.minimum(across * host.dram_bandwidth, peak) / 1e9, "k-", label="memory")
+ax.loglog(across, np.minimum(across * host.dram_bandwidth, peak) / 1e9, "k-", label="DRAM")
 for (level, cache), dashes in zip(host.caches.items(), (":", "--", "-."), strict=False):
     ax.loglog(
         across, np.minimum(across * cache.bandwidth, peak) / 1e9, f"k{dashes}", lw=0.8, label=level
@@ -489,7 +511,7 @@ ax.set(xlabel="intensity, FLOPs per byte", ylabel="GFLOP/s", title="This compute
 legend = ax.legend(ncols=2)
 
 # %% [markdown]
-# <details><summary>Explain: why are some points far under memory's roof, or over it?</summary>
+# <details><summary>Explain: why are some points far under the DRAM roof, or over it?</summary>
 #
 # The small add stays in a cache, so a higher roof applies to it. Otherwise the roofline is a limit
 # and not a promise. With a few rows, numpy's library still copies `weights` into tiles before it

@@ -16,9 +16,14 @@ SLIPS = {
             "over-budget: v is read 2 times",
         ),
         ("    tl.store(v, (i,), velocity)\n", "", "never-written: v was never written"),
+        (
+            "    tl.store(v, (i,), velocity)\n",
+            "    old = tl.load(v, i, size)\n    tl.store(v, i, velocity)\n    velocity = old\n",
+            "known-mistake: the old velocity",
+        ),
     ],
     "rms_norm": [
-        ("/ x.shape[1]", "/ tn", "unknown: it is right with n=32, where no tile overhangs"),
+        ("/ x.shape[1]", "/ tn", "known-mistake: The mean counts the padding"),
         (
             "rows / tl.sqrt",
             "tl.load(x, (i, 0), (tm, tn)) / tl.sqrt",
