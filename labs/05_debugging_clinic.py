@@ -16,8 +16,8 @@
 # - read a diagnosis, and follow it up in the player;
 # - recognise a race between programs, and tell rounding from a mistake in logic.
 #
-# For each patient: read it, predict, and write a mended version, starting from a copy of its code.
-# If you cannot find the fault, check the copy as it is, and read the diagnosis.
+# Each wrong kernel is a patient. Read it, predict, and write a mended version, starting from a copy
+# of its code. If you cannot find the fault, check the copy as it is, and read the diagnosis.
 
 # %%
 import numpy as np
@@ -146,7 +146,11 @@ result = check(
         inputs={"a": "m k", "b": "k n"},
         outputs={"c": "m n"},
         spec=lambda a, b: a @ b,
-        cases=[dict(m=14, n=42, k=20, tm=4, tn=8, tk=6), dict(m=24, n=6, k=32, tm=8, tn=3, tk=4)],
+        cases=[
+            dict(m=14, n=14, k=14, tm=8, tn=8, tk=6),
+            dict(m=14, n=42, k=20, tm=4, tn=8, tk=6),
+            dict(m=24, n=6, k=32, tm=8, tn=3, tk=4),
+        ],
     )
 )
 
@@ -165,8 +169,9 @@ result = check(
 #
 # ## 2. What is in the padding?
 #
-# A softmax turns each row into positive weights that add up to 1. Here `tn` is at least the length
-# of a row, so one tile holds whole rows.
+# A softmax turns each row into positive weights that add up to 1: it divides each `exp(x)` by their
+# sum. Subtracting the row's maximum first changes no weight, and keeps `exp` from overflowing. Here
+# `tn` is at least the length of a row, so one tile holds whole rows.
 
 
 # %%
@@ -196,7 +201,7 @@ predict(guess, y[0].sum(), "the sum of a row", within=0.01)
 # %% [markdown]
 # ### Exercise 2: `mended_softmax`
 #
-# **Budget:** read `x` once.
+# Mend it, for rows of any values. **Budget:** read `x` once.
 
 
 # %%
@@ -211,13 +216,19 @@ def mended_softmax(x, y, tm, tn):
 
 
 # %% tags=["check"]
+def far_from_zero(rng, shape):
+    """Rows near -200 and near 200, in turn."""
+    return rng.standard_normal(shape) + np.resize([-200, 200], (shape[0], 1))
+
+
 result = check(
     KernelCheck(
         "mended_softmax",
         inputs={"x": "m n"},
         outputs={"y": "m n"},
         spec=lambda x: np.exp(x) / np.exp(x).sum(axis=1, keepdims=True),
-        data=lambda rng, shape: rng.standard_normal(shape) - 50,
+        data=far_from_zero,
+        slack=4,
         cases=[dict(m=14, n=27, tm=4, tn=32), dict(m=21, n=10, tm=8, tn=16)],
         grid=lambda m, tm: tl.cdiv(m, tm),
         max_bytes_read=lambda m, n: m * n * 4,
@@ -294,6 +305,11 @@ result = check(
         inputs={"a": "m k", "b": "k n", "bias": "n"},
         outputs={"c": "m n"},
         spec=lambda a, b, bias: np.maximum(a @ b + bias, 0),
+        mistakes={
+            "The bias is added after the maximum, and belongs before it.": lambda a, b, bias: (
+                np.maximum(a @ b, 0) + bias
+            ),
+        },
         cases=[dict(m=14, n=22, k=20, tm=4, tn=8, tk=6), dict(m=24, n=6, k=32, tm=8, tn=3, tk=4)],
         grid=lambda m, n, tm, tn: (tl.cdiv(m, tm), tl.cdiv(n, tn)),
         max_footprint=lambda tm, tn, tk: (tm * tn + tm * tk + tk * tn + tn) * 4,
@@ -337,9 +353,11 @@ with tl.record(shuffle=1) as trace:
 print("passes:", np.allclose(y, x.sum(axis=0), atol=1e-4))
 
 # %% [markdown]
-# But tilelab steps one program at a time, and a chip runs them *at once*.
+# But tilelab steps one program at a time, and a chip runs them *at once*. When one program touches
+# elements that another writes in the same launch, the result depends on their timing. That is a
+# race, which tilelab calls a **hazard**.
 #
-# **Predict.** `x` is 32 × 8 and all ones, `y` starts at zero, and the tiles are 8 × 8. On a chip,
+# **Predict.** `x` is 32 × 8 and all ones, `y` starts at zero, and the tiles are 8 × 8. Suppose that
 # all four programs load `y` before any of them has stored. What is `y[0]` afterwards?
 
 # %%
@@ -354,11 +372,11 @@ if guess is not None:
     display(trace)
 
 # %% [markdown]
-# <details><summary>Explain: what is a hazard?</summary>
+# <details><summary>Explain: how can you catch a race?</summary>
 #
-# When one program touches elements that another writes in the same launch, the result depends on
-# their timing. That is a **hazard**. No comparison of values is sure to catch one, but the trace
-# lists them all in `trace.hazards`, with no need of a right answer.
+# Each store wiped out the one before. No comparison of values is sure to catch that, but a trace
+# shows it with no need of a right answer. The trace above is of the test that passed, and
+# `trace.hazards` has an example of each kind of race in it.
 #
 # </details>
 #
@@ -456,7 +474,7 @@ predict(guess, c[0, 0], "the sum")
 # ### Exercise 5: `mended_half_matmul`
 #
 # Keep float16 in memory, and get the result right to float16's precision. A store rounds a tile to
-# its array's dtype. **Budget:** three tiles on chip.
+# its array's dtype. **Budget:** three tiles on chip, of at most 4 bytes an element.
 
 
 # %%

@@ -6,9 +6,13 @@ SLIPS = {
     "mended_matmul": [
         K_LOOP,
         ("tl.cdiv(n, tn)", "n // tn", "short-grid: of programs and needs"),
+        ("tl.cdiv(m, tm), tl.cdiv(n, tn)", "n // tn, m // tm", "short-grid: of programs and needs"),
     ],
     "mended_softmax": [
         ("-np.inf", "-20", "wrong-fill: fill=-np.inf"),
+        ("-np.inf", "-100", "wrong-fill: fill=-np.inf"),
+        (" - rows.max(axis=1, keepdims=True)", "", "unknown: NaN or infinite"),
+        ("rows.max(axis=1, keepdims=True)", "rows.max()", "unknown: NaN or infinite"),
         ("-np.inf", "np.inf", "wrong-fill: fill=-np.inf"),
     ],
     "mended_layer": [
@@ -17,6 +21,11 @@ SLIPS = {
             "acc)\n",
             "acc)\n        acc = tl.maximum(acc, 0)\n",
             "on-each-partial-sum: The maximum",
+        ),
+        (
+            "acc + tl.load(bias, (j,), (tn,))\n    tl.store(c, (i, j), tl.maximum(acc, 0))",
+            "tl.maximum(acc, 0) + tl.load(bias, (j,), (tn,))\n    tl.store(c, (i, j), acc)",
+            "known-mistake: The bias is added after",
         ),
     ],
     "mended_column_sums": [
