@@ -8,13 +8,13 @@
 # # Lab 06: On-chip memory
 #
 # So far "on chip" has been one place, and tilelab has found room for your tiles. A real core has
-# several small memories, each wired to only some of the others. On Ascend, Huawei's line of AI
+# several small memories, each linked to only some of the others. On Ascend, Huawei's line of AI
 # chips, the kernel says which memory each tile goes to, and at which address. In this lab, you do.
 #
 # **After this lab (about 75 minutes) you can**
 #
 # - stage a matmul through L1 and L0, and lay its buffers out so that they do not overlap;
-# - read a timeline of a core's pipes, and overlap them with a second buffer;
+# - read a timeline of a core's pipes, and keep them busy with a second buffer;
 # - find the best tile that the memories allow.
 
 # %%
@@ -71,7 +71,7 @@ def one_tile(a, b, c):
 
 # %% [markdown]
 # **Predict.** A is 32 × 16 and B is 16 × 32, in float16, and C is float32. Add up the bytes over
-# every hop that a tile makes, from GM and back to it.
+# every link that a tile crosses, from GM and back to it.
 
 # %%
 guess = 8192  # SOLUTION
@@ -84,7 +84,7 @@ if guess is not None:
     display(trace)
 
 # %% [markdown]
-# There is no wire from GM to Left. A kernel that tries to use one is told the way round:
+# There is no link from GM to Left. A kernel that tries to use one is told the way round:
 
 
 # %%
@@ -101,8 +101,8 @@ except tl.PlacementError as error:
 # %% [markdown]
 # The matrix unit eats **fractals**: blocks of 16 rows by 32 bytes, which is 16 × 16 in float16. So
 # a tile in Mat, Left, Right or Acc is a whole number of them, and each fractal's elements lie
-# together. The picture shows where each fractal starts in the buffer. This order is called NZ: an N
-# over the fractals, and a Z inside each.
+# together. The picture shows where each fractal starts, counting in elements. This order is called
+# NZ: an N over the fractals, and a Z inside each.
 
 # %%
 ax = tl.plots.fractals((48, 64), "float16")
@@ -111,7 +111,8 @@ ax = tl.plots.fractals((48, 64), "float16")
 # ### Exercise 1: `staged_matmul`
 #
 # Write lab 02's matmul with every tile placed. Program `(i, j)` computes one `tm` × `tn` tile of
-# `c`. Leave the addresses to tilelab.
+# `c`. Leave the addresses to tilelab. **Budget:** no more bytes read than in lab 02, and each
+# output written once.
 #
 # The matrix unit has two instructions. `tl.dot(left, right)` **overwrites** a tile in Acc, and
 # `tl.dot(left, right, acc)` **adds** to one. So you need no zeros: `acc` may start as `None`.
@@ -159,10 +160,11 @@ staged = check(KernelCheck("staged_matmul", **PRODUCT, cases=CASES, must_place="
 # ## 2. Addresses
 #
 # `address=` on a load or a `dot`, or a third argument to `tl.move`, says at which byte a tile
-# starts. It is a multiple of 32. **Each space has its own address 0.** A tile holds its bytes from
-# when it is written until it is last used, and after that they are free.
+# starts. It is a multiple of 32. **Each space has its own address 0.** The bytes set aside for a
+# tile are its **buffer**. A tile holds them from when it is written until it is last used, and
+# after that they are free.
 #
-# The kernel below was written for 32 × 32 × 32 tiles, and it is right for those.
+# The kernel below was written for 32 × 32 × 32 tiles of float16, and it is right for those.
 
 
 # %%
@@ -178,7 +180,7 @@ def fixed_addresses(a, b, c, tm, tn, tk):
 
 # %% [markdown]
 # **Predict.** With `tm, tn, tk = 48, 64, 32` in float16, how many bytes do `a_mat` and `b_mat` both
-# claim?
+# claim? (`tl.cube_matmul` is a ready-made staged matmul, which we use to mark your predictions.)
 
 # %%
 guess = 1024  # SOLUTION
@@ -194,8 +196,12 @@ if guess is not None:
         print(error)
 
 # %% [markdown]
-# On the chip there would be no message. B would overwrite the end of A, and the product would be
-# wrong in its last rows.
+# <details><summary>Explain: what would the chip do?</summary>
+#
+# A takes 3,072 bytes, and B starts at 2,048. On the chip there would be no message. B would
+# overwrite the end of A, and the product would be wrong in its last rows.
+#
+# </details>
 #
 # ### Exercise 2: `mended_addresses`
 #
@@ -225,6 +231,7 @@ result = check(
             *CASES,
             dict(m=20, n=40, k=100, tm=16, tn=32, tk=64),
             dict(m=130, n=40, k=1100, tm=128, tn=32, tk=128),
+            dict(m=130, n=260, k=100, tm=128, tn=256, tk=64),
         ],
         must_place="addresses",
     )
@@ -252,9 +259,10 @@ if result.passed:
 # |:--|:--|:--|:--|:--|
 # | Does | GM → Mat | Mat → Left, Right | `dot` | Acc → GM |
 #
-# Your kernel only queues work for them. An op starts when its pipe is free, its operands have
-# arrived, and **nothing still reads the bytes that it will write**. In the model, a load's tile
-# arrives about 100 ns after MTE2 has sent for it.
+# Your kernel only queues work for them. An operation starts when its pipe is free, its operands
+# have arrived, and **nothing still reads the bytes that it will write**. Times here are
+# **modelled**: they come from a simple picture of the core, and not from a clock. In the model, a
+# load's tile arrives about 100 ns after MTE2 has sent for it.
 #
 # **Predict.** Go by instinct here, since you have not been given the rates. In `fixed_addresses`
 # with 32 × 32 × 32 tiles, for what percentage of the time is the busiest pipe working?
@@ -268,14 +276,19 @@ if guess is not None:
     ax = tl.plots.timeline(single)
 
 # %% [markdown]
-# Mostly, everything waits. The next load cannot start until this step's tile has left Mat, because
-# both use the same bytes. Give each operand **two** buffers, and use them in turn: one is filled
-# while the other is read.
+# <details><summary>Explain: what are the pipes doing?</summary>
+#
+# Mostly, they wait. The next load cannot start until this step's tile has left Mat, because both
+# use the same buffer, and then it takes about 100 ns to arrive.
+#
+# </details>
 #
 # ### Exercise 3: `double_buffered`
 #
-# Write the matmul with two buffers for A and two for B, in Mat and in Left and Right too. Give
-# every tile an address. The order of your lines need not change. The budget is on modelled time.
+# With **two** buffers that are used in turn, one can be filled while the other is read. Write the
+# matmul with two for A and two for B, in Mat and in Left and Right too. Give every tile an address.
+# The order of your lines need not change. **Budget:** as in exercise 1, and a modelled time within
+# 5% of `tl.cube_matmul`'s with two buffers.
 
 
 # %%
@@ -335,16 +348,17 @@ if result.passed:
 # starts from its own 0. Acc keeps one.
 #
 # </details>
-#
-# The bytes did not change, and the time did. The price is room: each tile must now fit in **half**
+
+# %% [markdown]
+# A second buffer saves time, and no bytes. The price is room: each tile must now fit in **half**
 # of Left or Right.
 #
 # ## 4. Panels
 #
-# Mat is eight times the size of Left, so one load can bring a **panel** that is several steps of K
-# deep. `tl.extract(panel, shape, offsets, space)` then copies one step's window of it into L0.
-# Offsets count elements, unlike the indices of `tl.load`: `tl.extract(panel, (32, 16), (0, 48),
-# "Left")` takes columns 48 to 63 of the first 32 rows.
+# Mat is eight times the size of Left, so one load can bring a **panel**: here not all of K, as in
+# lab 02, but several steps of it. `tl.extract(panel, shape, offsets, space)` then copies one step's
+# window of it into L0. Offsets count elements, unlike the indices of `tl.load`:
+# `tl.extract(panel, (32, 16), (0, 48), "Left")` takes columns 48 to 63 of the first 32 rows.
 #
 # **Predict.** With panels four steps deep, by what factor do the bytes from GM change?
 
@@ -361,12 +375,18 @@ if guess is not None:
     display(tl.timeline(shallow), tl.timeline(deep))
 
 # %% [markdown]
-# Fewer, larger loads wait out the 100 ns less often.
+# <details><summary>Explain: what did the panels change?</summary>
+#
+# The first table is for panels one step deep, and the second for four. The same bytes come in a
+# quarter as many loads, which wait out the 100 ns less often.
+#
+# </details>
 #
 # ### Exercise 4: `panel_matmul`
 #
 # Load panels that are `steps * tk` deep into Mat, and take `steps` tiles from each. Leave the
-# addresses to tilelab. The last panel may overhang K; its padding is zeros, as ever.
+# addresses to tilelab. The last panel may overhang K; its padding is zeros, as ever. **Budget:** as
+# in exercise 1, and a modelled time within 15% of `tl.cube_matmul`'s with such panels.
 
 
 # %%
@@ -400,6 +420,7 @@ result = check(
         cases=[
             dict(m=40, n=70, k=370, tm=32, tn=48, tk=16, steps=8),
             dict(m=130, n=20, k=700, tm=128, tn=16, tk=128, steps=3),
+            dict(m=130, n=20, k=2200, tm=128, tn=16, tk=128, steps=3),
         ],
         must_place="spaces",
         max_seconds=with_panels,
@@ -420,7 +441,9 @@ result = check(
 #
 # ## 5. The best legal tile
 #
-# Now all of it together. Start by setting *buffers* to 2. Then raise the MFU as far as you can, and
+# Now all of it together. The three *L0* sliders are `tm`, `tn` and `tk`, and *L1 k* is the depth of
+# a panel. The last line gives the **MFU** (lab 04): the share of the chip's top speed that goes
+# into useful arithmetic. Start by setting *buffers* to 2. Then raise the MFU as far as you can, and
 # see which rule stops you each time.
 
 # %%
@@ -504,9 +527,9 @@ result = check(
 #
 # ## 6. Or let a compiler do it
 #
-# In PyPTO you write whole-tensor operations, and give only the tile shapes. Its compiler writes the
-# kernel of exercise 4, with one buffer for each panel. Mind the order: **m, k, n**, and each pair
-# is `[L0, L1]` for one axis.
+# In PyPTO, a Python framework for Ascend, you write whole-tensor operations, and give only the tile
+# shapes. Its compiler writes the kernel of exercise 4, with one buffer for each panel. Mind the
+# order: **m, k, n**, and each pair is `[L0, L1]` for one axis.
 #
 # **Predict.** How many bytes of Mat does one program of this float16 product hold?
 
@@ -519,14 +542,19 @@ with tl.record("count") as trace:
 predict(guess, trace.peaks["L1"], "bytes of Mat", within=0.03)
 
 # %% [markdown]
-# Mat holds a panel of A and a panel of B. Each is as deep as k's L1 size, and as wide as the tile.
+# <details><summary>Explain: what is in Mat?</summary>
+#
+# A panel of A, 128 × 256, and a panel of B, 256 × 256. Each is as deep as k's L1 size, and as wide
+# as the tile.
+#
+# </details>
 #
 # ## Recap
 #
 # - A core's memories are separate, each with its own addresses, and only some moves exist.
 # - A buffer is free after its tile's last use. Overlap before then corrupts the result silently.
-# - Pipes run at once unless they share a buffer. A second buffer trades room for overlap, and a
-#   deeper panel trades room for fewer waits. Neither saves a byte.
+# - Pipes run at once unless they share a buffer. A second buffer trades room for busier pipes, and
+#   a deeper panel trades room for fewer waits. Neither saves a byte.
 # - The best tile is the best *legal* one, and here Acc and half of L0 set the limits.
 #
 # **Elsewhere.** In PTO-ISA these calls are `TLOAD`, `TMOV`, `TEXTRACT`, `TMATMUL`, `TMATMUL_ACC`

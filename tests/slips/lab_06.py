@@ -18,6 +18,7 @@ SLIPS = {
         ("a.itemsize", "a_mat.itemsize", "error: write tile.dtype.itemsize"),
         (", address=tm * tk * a.itemsize", "", "unplaced: every tile an address"),
         ('"Right", 0', '"Right", 65536', "out-of-range: L0B (Right)"),
+        ("acc, address=0", "acc, address=tm * tk * a.itemsize", "out-of-range: L0C (Acc)"),
     ],
     "double_buffered": [
         ("k % 2 * a_bytes, k % 2 * b_bytes", "0, 0", "too-slow: In L1 (Mat) and L0A"),
@@ -29,6 +30,7 @@ SLIPS = {
     "panel_matmul": [
         ("(0, at)", "(at, 0)", "window: is not inside"),
         ("None, steps * tk", "None, tk", "too-slow: makes 48 loads"),
+        ("None, steps * tk", "None, tl.cdiv(a.shape[1], tk) * tk", "overflow: L1 (Mat) overflows"),
         ("range(0, depth, tk)", "range(steps)", "index-as-offset: The same goes for line"),
         ("(at, 0)", "(at // tk, 0)", "index-as-offset: tl.extract is given the window's"),
     ],
