@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from html import escape
 
+UNBROKEN = 32  # characters; a longer cell may wrap
+
 
 @dataclass(frozen=True, repr=False)
 class Table:
@@ -18,10 +20,11 @@ class Table:
         return "\n".join([self.title, *lines, *self.notes])
 
     def _repr_html_(self) -> str:
-        def row(cells: tuple[str, ...]) -> str:
-            return "".join(f'<td style="text-align:left">{escape(cell)}</td>' for cell in cells)
+        def cell(text: str) -> str:
+            wrapping = "nowrap" if len(text) <= UNBROKEN else "normal"
+            return f'<td style="text-align:left;white-space:{wrapping}">{escape(text)}</td>'
 
-        body = "".join(f"<tr>{row(cells)}</tr>" for cells in self.rows)
+        body = "".join(f"<tr>{''.join(map(cell, cells))}</tr>" for cells in self.rows)
         notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
         table = f'<table style="margin-left:0;table-layout:auto">{body}</table>'
         return f"<p><b>{escape(self.title)}</b></p>{table}{notes}"

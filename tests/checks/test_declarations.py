@@ -146,3 +146,43 @@ def test_drawn_cases_follow_the_seed_and_the_listed_order():
     assert check.run(lambda a, b: a - b if type(b) is int else None)
     cases = [check.run(lambda a, b: 0, seed).case for seed in (1, 1, 2)]
     assert cases[0] == cases[1] != cases[2]
+
+
+def test_a_mistake_that_gives_only_nan_yields_to_a_proved_cause():
+    check = KernelCheck(
+        "sums",
+        inputs={"x": "n"},
+        outputs={"y": ""},
+        spec=lambda x: x.sum(),
+        cases=[dict(n=6, size=4)],
+        grid=lambda: 1,
+        mistakes={"It overflows.": lambda x: np.nan, "It doubles.": lambda x: 2 * x.sum()},
+    )
+
+    def summing(fill, factor):
+        def body(x, y, size):
+            tl.store(y, (), factor * sum(tl.load(x, i, size, fill).sum() for i in range(2)))
+
+        return check.run(tl.kernel(body))
+
+    assert summing(fill=np.nan, factor=1).cause == "wrong-fill"
+    assert summing(fill=0, factor=np.nan).message == "It overflows."
+    assert summing(fill=0, factor=2).message == "It doubles."
+
+
+@pytest.mark.parametrize(
+    ("filler", "cause"),
+    [
+        (np.zeros_like, None),
+        (lambda y: np.zeros(len(y)), None),
+        (lambda y: np.arange(len(y)), "outside-language"),
+    ],
+)
+def test_an_output_may_be_cleared_with_an_array_of_one_number(filler, cause):
+    def copy(x, y):
+        y[:] = filler(y)
+        tl.kernel(lambda x, y: tl.atomic_add(y, 0, tl.load(x, 0, 4)))[1](x, y)
+
+    arrays = dict(inputs={"x": "n"}, outputs={"y": "n"})
+    check = KernelCheck("copy", **arrays, spec=lambda x: x, cases=[dict(n=4)])
+    assert check.run(copy).cause == cause

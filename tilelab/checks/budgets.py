@@ -94,17 +94,22 @@ def unplaced(run: Attempt) -> Finding | None:
     return None
 
 
-def too_slow(run: Attempt) -> Finding | None:
+def timing(run: Attempt) -> tuple[float, float] | None:
+    """The seconds of the slowest program and those allowed, if the check has a budget on them."""
     if run.task.max_seconds is None:
         return None
-    allowed = _allowed(run.task.max_seconds, run)
-    if (slowest := timeline(run.trace)).seconds <= allowed:
+    return timeline(run.trace).seconds, _allowed(run.task.max_seconds, run)
+
+
+def too_slow(run: Attempt) -> Finding | None:
+    seconds, allowed = timing(run) or (0, 0)
+    if seconds <= allowed:
         return None
     return Finding(
         "too-slow",
-        f"The values are right, but a program takes {units.duration(slowest.seconds)} "
+        f"The values are right, but a program takes {units.duration(seconds)} "
         f"(modelled, unvalidated), and the budget is {units.duration(allowed)}.\n"
-        f"{slowest.hold_up()}",
+        f"{timeline(run.trace).hold_up()}",
     )
 
 

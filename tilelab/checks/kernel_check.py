@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from tilelab import units
 from tilelab.checks import budgets, honesty
 from tilelab.checks.attempt import Attempt
@@ -60,11 +62,14 @@ class KernelCheck(Task):
 
     def _diagnosed(self, run: Attempt) -> Verdict:
         """The answer has failed already, and nothing here can change that."""
-        if message := self._mistake(run):
-            return self._failed(run, Finding("known-mistake", message), wrong_elements(run))
+        mistake, telling = self._mistake(run)
+        if mistake and telling:
+            return self._failed(run, mistake, wrong_elements(run))
         run.runner.begin_diagnosis()
         try:
             small, finding = diagnose(run)
+            if mistake and finding.cause == "unknown":
+                return self._failed(run, mistake, wrong_elements(run))
             return self._failed(small, finding, wrong_elements(small))
         except Stopped:
             if run.error:
@@ -73,16 +78,20 @@ class KernelCheck(Task):
             message = f"{wrong} has wrong values. The search for the cause was cut short."
             return self._failed(run, Finding("unknown", message), wrong_elements(run))
 
-    def _mistake(self, run: Attempt) -> str | None:
-        """The message of the first of `mistakes` that gives just the answer's values."""
+    def _mistake(self, run: Attempt) -> tuple[Finding | None, bool]:
+        """The first of `mistakes` that gives just the answer's values, and whether that is proof.
+
+        Any number of bugs give nothing but NaN, so a mistake that does is only a last resort.
+        """
         if run.error is not None or not self.mistakes:
-            return None
+            return None, False
         for message, spec in self.mistakes.items():
             values = replace(self, spec=spec).solve(run.trial.inputs, run.trial.case)
             trial = replace(run.trial, expected=values)
             if not any(trial.wrong(name, run.arrays[name], 100).any() for name in values):
-                return message
-        return None
+                telling = any(np.isfinite(x).any() for x in values.values())
+                return Finding("known-mistake", message), telling
+        return None, False
 
     def _failed(
         self, run: Attempt, finding: Finding, marked: WrongElements | None = None
@@ -100,9 +109,13 @@ class KernelCheck(Task):
         )
 
     def _passed(self, first: Attempt, runs: int) -> Verdict:
-        message = f"The values are right in all {units.plural(runs, 'run')}."
+        message = f"The values are right, in {units.plural(runs, 'run')}."
         spent = [f"{n:,} {what} of {most:,} allowed" for what, n, most in budgets.spending(first)]
         if spent:
             message += f"\nCounted in the first: {'; '.join(spent)}."
-        case = str(first.trial) if spent else ""
+        if timed := budgets.timing(first):
+            message += "\nModelled: a program takes {} of {} allowed.".format(
+                *map(units.duration, timed)
+            )
+        case = str(first.trial) if spent or timed else ""
         return Verdict(self.name, PASSED, self.points, message, case=case, trace=first.trace)

@@ -7,7 +7,7 @@ import numpy as np
 
 from tilelab.dtypes import Array
 from tilelab.errors import TileError
-from tilelab.language.arrays import Placeholder
+from tilelab.language.arrays import Placeholder, is_one_number
 
 
 class OutsideLanguage(TileError):
@@ -53,7 +53,7 @@ class Sealed(Placeholder):
         self[...] = value
 
     def __setitem__(self, key: Any, value: object) -> None:
-        if not isinstance(value, int | float | np.number):
+        if not is_one_number(value):
             self.refuse()
         self._values[key] = value
 

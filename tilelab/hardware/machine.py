@@ -108,10 +108,9 @@ class Machine(ShownAsTable):
 
     def table(self) -> Table:
         rows: list[tuple[str, ...]] = [("cores", str(self.cores))]
-        rows += [
-            (f"peak, dot of {dtype}", units.decimal(peak, "FLOP/s"))
-            for dtype, peak in self.matrix_peaks.items()
-        ]
+        for peak in dict.fromkeys(self.matrix_peaks.values()):
+            alike = [dtype for dtype, own in self.matrix_peaks.items() if own == peak]
+            rows.append(("peak, dot", f"{units.decimal(peak, 'FLOP/s')} in {', '.join(alike)}"))
         rows += [("peak, other arithmetic", units.decimal(self.vector_peak, "FLOP/s"))]
         rows += [(f"{space.name}, per core", units.size(space.capacity)) for space in self.spaces]
         caches = self.caches or {"L2": Cache(self.l2_capacity, self.l2_bandwidth)}

@@ -81,6 +81,13 @@ class Handle(Opaque):
         )
 
 
+def is_one_number(value: object) -> bool:
+    """Whether this is a number, or an array of one number over and over, such as `np.zeros(n)`."""
+    if isinstance(value, np.ndarray):
+        return bool((value == value.flat[:1]).all())
+    return isinstance(value, int | float | np.number)
+
+
 class Placeholder(Opaque):
     """An array with no data. See `placeholder`."""
 
@@ -109,7 +116,7 @@ class Placeholder(Opaque):
         """Accepted, so that code which clears an output before a launch can also be counted."""
 
     def __setitem__(self, key: object, value: object) -> None:
-        if not isinstance(value, int | float):
+        if not is_one_number(value):
             self.refuse()
 
     def __array_function__(self, function: Any, types: object, args: Any, options: Any) -> Any:

@@ -53,6 +53,10 @@ def cdiv(a: Any, b: Any) -> Any:
     >>> cdiv(10, 4)
     3
     """
+    if isinstance(a, float) or isinstance(b, float):
+        raise TileError(
+            f"cdiv takes whole numbers, got {a} and {b}. For floats, write math.ceil(a / b)."
+        )
     a, b = integer(a, "cdiv's first argument"), integer(b, "the tile size in cdiv")
     if b < 1:
         raise TileError(f"the tile size in cdiv must be 1 or more, got {int(b)}")

@@ -213,7 +213,7 @@ class Estimate(ShownAsTable):
 
     @property
     def caveat(self) -> str:
-        return f"Modelled times for {self.machine.name}: {self.accuracy}."
+        return f"Times for {self.machine.name} are modelled ({self.accuracy})."
 
     def notes(self) -> list[str]:
         misfit = [] if self.fits else [f"Does not fit, so no chip would run it: {self.misfit()}."]

@@ -45,6 +45,9 @@ class AddressPanel(Panel):
         self.headings = [
             self.text(0, row + 0.42, va="bottom", **small) for row in range(len(spaces))
         ]
+        self.beside = [  # for buffers that are too small to hold their labels
+            self.text(0, row + 0.7, va="center", **small) for row in range(len(spaces))
+        ]
         self.labels = [
             self.text(0, 0, ha="center", va="center", **small) for _ in range(MOST_LABELS)
         ]
@@ -56,6 +59,7 @@ class AddressPanel(Panel):
             end = max((one.stop for one in mine), default=0)
             self.headings[row].set_text(f"{space.title}: {units.size(end)}, {space.verdict(end)}")
             self.headings[row].set_color(style.WRONG if end > space.capacity else style.INK)
+            unnamed = []
             for one in mine:
                 left, right = (min(at / space.capacity, BEYOND) for at in (one.start, one.stop))
                 corners.append(rectangles(left, row + 0.45, right, row + 0.92)[0])
@@ -67,6 +71,10 @@ class AddressPanel(Panel):
                 if right - left > 0.028 * len(one.label) and (label := next(labels, None)):
                     label.set(text=one.label, position=((left + right) / 2, row + 0.7))
                     label.set_color(style.PAPER if dark or not fits else style.INK)
+                else:
+                    unnamed.append(f"{one.label} at {one.start:,}")
+            text, used = ", ".join(unnamed), end / space.capacity
+            self.beside[row].set(text=text if 0.016 * len(text) < 1 - used else "", x=used + 0.01)
         for unused in labels:
             unused.set_text("")
         self.blocks.set_verts(corners)

@@ -16,7 +16,7 @@ from tilelab.trace.summary import Trace
 
 KINDS = {
     "fills a buffer": style.READ,
-    "fills the next one along": style.READ_LIGHT,
+    "fills the buffer next to it": style.READ_LIGHT,
     "computes": style.EDGE,
     "stores": style.WRITTEN,
 }

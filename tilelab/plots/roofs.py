@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -134,6 +135,7 @@ def roofline(
     panel.legend(earlier=bool(points) and not names)
     panel.update(estimate, points)
     for name, at in zip(names, points, strict=False):
-        place = {"xytext": (6, -9), "textcoords": "offset points"}
-        ax.annotate(name, at, fontsize=style.SMALL, color=style.INK, parse_math=False, **place)  # type: ignore[arg-type]
+        place: dict[str, Any] = {"xytext": (6, -9), "textcoords": "offset points"}
+        place["bbox"] = {"fc": style.PAPER, "lw": 0, "pad": 0.5}  # a roof may pass behind it
+        ax.annotate(name, at, fontsize=style.SMALL, color=style.INK, parse_math=False, **place)
     return ax

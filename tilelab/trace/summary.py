@@ -131,7 +131,7 @@ class Trace(ShownAsTable):
         peaks = self.peaks
         for space in self.machine.spaces if self.machine else ():
             used = peaks[space.name]
-            rows.append((f"in {space.name}", f"{used:,}", space.verdict(used)))
+            rows.append((f"in {space.title}", f"{used:,}", space.verdict(used)))
         rows += [(f"{a} → {b}", f"{nbytes:,}", "bytes") for (a, b), nbytes in self.links.items()]
         if self.programs <= HAZARDS_SHOWN_UP_TO:
             notes = [f"Hazard: {hazard}" for hazard in self.hazards]
