@@ -9,8 +9,8 @@
 #
 # You have written tiled kernels by hand. Compilers such as TVM and Halide get there another way.
 # They start from the naive loops, which say *what* to compute, and apply a **schedule**: a list of
-# steps that change *how*, and never the result. At the end of this lab you compile a schedule, and
-# time it on your own CPU.
+# steps that change *how*, and never the result, apart from its rounding. (Lab 08's schedules chose
+# only which worker does what.) At the end of this lab you compile one, and time it on your own CPU.
 #
 # **After this lab (about 75 minutes) you can**
 #
@@ -33,6 +33,9 @@ from tilelab.lab import FunctionCheck, check, predict, summary
 # loops. An axis is **spatial** (S) if it chooses an element of the result, and a **reduction** (R)
 # if it is summed over. `T.init()` runs where the reduction axes are 0: once for each element.
 # A **buffer** is an array.
+#
+# Below, `@T.prim_func` makes a nest of a function. `T.grid(6, 4, 8)` is three loops, one inside
+# another, and 6, 4 and 8 are their **extents**. `T.axis.remap` ties one axis to each loop.
 
 
 # %%
@@ -66,8 +69,10 @@ def count(nest):
 
 def wrong_values(nest, spec, *shapes):
     """What is wrong, unless the nest's last buffer becomes `spec` of the others."""
-    if not isinstance(nest, T.Nest) or [buffer.shape for buffer in nest.params] != list(shapes):
-        return f"it should return a nest whose buffers have the shapes {list(shapes)}"
+    if not isinstance(nest, T.Nest):
+        return f"it returned a {type(nest).__name__}, and not a nest, which @T.prim_func makes"
+    if (found := tuple(buffer.shape for buffer in nest.params)) != shapes:
+        return f"its buffers have the shapes {found}, and should have {shapes}"
     if nest.iterations > 10**6:
         return "it has far more iterations than it needs"
     rng = np.random.default_rng(0)
@@ -91,8 +96,12 @@ def wrong_loops(nest, block, wanted):
         return f"it has no block {block}, only {', '.join(nest.blocks)}"
     loops = nest.block(block).loops
     if [loop[1:] for loop in loops] != wanted:
-        found = ", ".join(f"{loop.name} ({loop.extent}, {loop.kind})" for loop in loops)
-        return f"its loops are {found}, and should be {wanted}"
+        found, right = (
+            ", ".join(f"{extent} {kind}".removesuffix(" serial") for *_, extent, kind in each)
+            for each in (loops, wanted)
+        )
+        names = ", ".join(loop.name for loop in loops)
+        return f"its loops are {names}, whose extents are ({found}) and should be ({right})"
     return None
 
 
@@ -126,10 +135,12 @@ def row_norms(m, n):
 
 # %% tags=["check"]
 def judge_norms(nest, m, n):
-    if isinstance(nest, T.Nest) and [sorted(nest.block(x).axes) for x in nest.blocks] != [
-        ["R", "S"]
-    ]:
-        return "it should have one block, with an S and an R axis"
+    if isinstance(nest, T.Nest):
+        blocks = [nest.block(name) for name in nest.blocks]
+        if [sorted(block.axes) for block in blocks] != [["R", "S"]]:
+            return "it should have one block, with an S and an R axis"
+        if not blocks[0].has_init:
+            return "its block has no init, so nothing clears Y"
     return wrong_values(nest, lambda x: (x * x).sum(axis=1), (m, n), (m,))
 
 
@@ -152,15 +163,16 @@ result = check(
 # <details><summary>Hint 2</summary>
 #
 # One axis chooses the element of `Y`, and the other is summed over: `"SR"`. If both were spatial,
-# the init would run at every step.
+# the init would run at every iteration.
 #
 # </details>
 #
 # ## 2. Tiling is two steps
 #
-# Each step is a method that returns a new nest. `split` turns one loop into two, with the extents
-# that you give; `None` means "as many as it takes". Where they do not divide, a `T.where` skips the
-# extra iterations. Notice that only the loops and the axes change, and never the block's body.
+# Each step is a method that returns a new nest, and leaves the old one as it was. `split` turns one
+# loop into two, with the extents that you give, the outer first; `None` means "as many as it
+# takes". Where they do not divide, a `T.where` skips the extra iterations. Notice that only the
+# loops and the axes change, and never the block's body.
 
 # %%
 small_matmul.split("i", [None, 4])
@@ -182,10 +194,12 @@ predict(guess, count(naive.split("i", [None, 16])).bytes_read / count(naive).byt
 # `reorder` to move.
 #
 # </details>
-#
+
+# %% [markdown]
 # `nest.reorder("k", "i", "j")` puts the loops that it names in that order. Below, drag *iteration*
 # to follow the naive nest. Then split all three loops by 4, which also moves the new inner loops
-# inside, and drag it again. A loop's **working set** is all that one run of it touches.
+# inside, and drag it again. A loop's **working set** is all that it touches in one whole run, from
+# its first iteration to its last.
 
 # %%
 tl.explore.loops()
@@ -250,8 +264,9 @@ if result.passed:
 #
 # A kernel copies tiles on chip. In a schedule, `cache_read("C", "A")` makes block `C` read a copy
 # of `A`, called `A_local`, and adds a block of that name to fill it. `compute_at("A_local", loop)`
-# then moves that block into a loop, and shrinks it to what one iteration needs. Results go the
-# other way, with `cache_write("C", "C")` and `reverse_compute_at("C_local", loop)`.
+# then moves that block into a loop, where it copies only what one iteration needs. (The buffer
+# keeps the shape of `A`, so that no index has to change.) Results go the other way, with
+# `cache_write("C", "C")` and `reverse_compute_at("C_local", loop)`.
 
 # %%
 small_matmul.cache_read("C", "A").compute_at("A_local", "i")
@@ -294,8 +309,11 @@ def judge_cached(nest, m, n, k, tm, tn, tk):
         if not copies:
             return f"{name} has no copy"
         loops = nest.block(copies[0]).loops
-        if (tuple(loop.extent for loop in loops[-2:]), len(loops)) != (sides, 5 - (name == "C")):
-            return f"{copies[0]} is not one {sides[0]} × {sides[1]} tile, in the right loop"
+        found = tuple(loop.extent for loop in loops[-2:])
+        if (found, len(loops)) != (sides, 5 - (name == "C")):
+            place = f"in {loops[-3].name}" if len(loops) > 2 else "outside every loop"
+            tile = f"one tile of {sides} in each {'program' if name == 'C' else 'K step'}"
+            return f"{copies[0]} is {place} and copies {found} elements; it should copy {tile}"
     return None
 
 
@@ -325,7 +343,8 @@ if result.passed:
 #
 # ### Exercise 4: `mended_schedule`
 #
-# This schedule has three illegal steps. Run it, read the reason, mend that step, and repeat.
+# This schedule has three illegal steps. Copy it into the function and run the check. Read the
+# reason, mend that step, and repeat.
 #
 # ```python
 # nest = T.matmul(m, n, k).split("i", [None, 4]).split("j", [None, 8])
@@ -379,7 +398,8 @@ result = check(
 # Every iteration of `k` adds to the same element. Only spatial loops can run at once.
 #
 # </details>
-#
+
+# %% [markdown]
 # So how can K ever run in parallel? `rfactor(loop, 0)` gives each iteration of a reduction loop a
 # partial sum of its own, along axis 0 of a new buffer. The block `C_rf` makes those, and there the
 # loop is *spatial*. The block `C` then adds them up. That is the split-K of lab 08.
@@ -402,6 +422,8 @@ def split_k_schedule(m, n, k, splits):
 def judge_split(nest, m, n, k, splits):
     if fault := wrong_matmul(nest, m, n, k):
         return fault
+    if "C_rf" not in nest.blocks:
+        return "the slices have no partial sums of their own, which rfactor gives them"
     partial = nest.block("C_rf")
     slices = [x for x in partial.loops if x.name.startswith("k") and x[1:] == (splits, "parallel")]
     return None if slices else f"C_rf has no parallel loop over {splits} slices of K"
@@ -453,14 +475,14 @@ predict(guess, (first_run - 16 - 1) / 16, "floats used in each line")
 # panel of `B` so that it lies together in the cache. `unroll` writes a loop's body out.
 
 # %% tags=["nbval-ignore-output"]
-naive = T.matmul(512, 512, 512)
-blocked = naive.split("i", [None, 4]).split("j", [None, 16])
+large = T.matmul(512, 512, 512)
+blocked = large.split("i", [None, 4]).split("j", [None, 16])
 blocked = blocked.reorder("j_0", "i_0", "k", "i_1", "j_1")
 blocked = blocked.cache_write("C", "C").reverse_compute_at("C_local", "i_0")
 blocked = blocked.cache_read("C", "B").compute_at("B_local", "j_0")
 blocked = blocked.unroll("i_1").vectorize("j_1").decompose_reduction("C", "k")
 
-T.race({"i-j-k": naive, "i-k-j": naive.reorder("k", "j"), "blocked": blocked})
+T.race({"i-j-k": large, "i-k-j": large.reorder("k", "j"), "blocked": blocked})
 
 # %% [markdown]
 # <details><summary>Explain: they all do the same FLOPs, so where does the time go?</summary>
@@ -471,7 +493,8 @@ T.race({"i-j-k": naive, "i-k-j": naive.reorder("k", "j"), "blocked": blocked})
 # with registers for on-chip memory.
 #
 # </details>
-#
+
+# %% [markdown]
 # Try other tiles in place of 4 × 16, and leave out one step at a time. Then add `.parallel("j_0")`
 # and pass `threads=2`.
 #
@@ -479,8 +502,8 @@ T.race({"i-j-k": naive, "i-k-j": naive.reorder("k", "j"), "blocked": blocked})
 #
 # - A tiled kernel is the naive nest after `split` and `reorder`. Its loads and stores are cache
 #   steps.
-# - A step is legal if no two iterations that use the same element change places, unless they only
-#   add to it.
+# - Two iterations may change places, or run at once, unless one writes what the other uses. Those
+#   that only add to the same sum may still change places.
 # - `rfactor` turns a reduction loop into a spatial one, at the price of a workspace.
 # - The order of the loops alone can change the time many times over.
 #
