@@ -7,9 +7,10 @@
 # %% [markdown]
 # # Lab 11: Softmax and attention
 #
-# In a language model, **attention** lets each of n tokens look at all the others. Written in numpy,
-# it makes an n × n matrix, and for a long text that is far larger than its inputs and its output
-# together. In this lab you compute exactly the same result, and never store that matrix.
+# A language model cuts a text into **tokens**, each about a word, and **attention** lets each of n
+# tokens look at all the others. Written in numpy, it makes an n × n matrix, and for a long text
+# that is far larger than its inputs and its output together. In this lab you compute exactly the
+# same result, and never store that matrix.
 #
 # **After this lab (about 80 minutes) you can**
 #
@@ -83,12 +84,6 @@ def measured_from(x, top):
     return terms / terms.sum(axis=1, keepdims=True)
 
 
-def unshrunk(x, tn):
-    """The factor by which each term is too large, if those of earlier tiles are never shrunk."""
-    ends = np.minimum(np.arange(x.shape[1]) // tn * tn + tn, x.shape[1])
-    return np.exp(x.max(axis=1, keepdims=True) - np.maximum.accumulate(x, axis=1)[:, ends - 1])
-
-
 def by_tile(x, tm):
     return np.array([[x[row // tm * tm :][:tm].max()] for row in range(len(x))])
 
@@ -97,16 +92,14 @@ FROM_ZERO = (
     "All of a row's terms vanish. Is the maximum that of the row's own logits, once masked? "
     "That happens too if it starts at 0."
 )
-STALE = "When the maximum grows, `{}` still holds terms that were measured from the old one."
+UNDIVIDED = "The result is never divided by the sum of the row's terms."
+SOFTMAX_SLIPS = {
+    "exp overflows. Subtract the row's maximum first.": lambda x: measured_from(x, 0),
+    FROM_ZERO: lambda x: measured_from(x, x.max(axis=1, keepdims=True).clip(0)),
+    "Each row needs a maximum of its own.": lambda x, tm: measured_from(x, by_tile(x, tm)),
+    UNDIVIDED: lambda x: np.exp(x - x.max(axis=1, keepdims=True)),
+}
 SOFTMAX = dict(
-    mistakes={
-        "exp overflows. Subtract the row's maximum first.": lambda x: measured_from(x, 0),
-        FROM_ZERO: lambda x: measured_from(x, x.max(axis=1, keepdims=True).clip(0)),
-        "Each row needs a maximum of its own.": lambda x, tm: measured_from(x, by_tile(x, tm)),
-        STALE.format("total"): lambda x, tn: (
-            softmax(x) / (softmax(x) * unshrunk(x, tn)).sum(axis=1, keepdims=True)
-        ),
-    },
     inputs={"x": "m n"},
     outputs={"y": "m n"},
     spec=softmax,
@@ -117,6 +110,7 @@ result = check(
     KernelCheck(
         "row_softmax",
         cases=[dict(m=8, n=16, tm=4, tn=16), dict(m=7, n=11, tm=3, tn=16)],
+        mistakes=SOFTMAX_SLIPS,
         **SOFTMAX,
     )
 )
@@ -211,8 +205,9 @@ result = check(
 # ### Exercise 3: `online_softmax`
 #
 # Now `tn` is much less than a row. Each program walks along its `tm` rows twice: once to find `top`
-# and `total`, which are `(tm, 1)` tiles, and once to store the weights. The budgets allow two reads
-# of `x`, and a few tiles on chip. You will want `tl.full(shape, value)` and `tl.maximum(a, b)`.
+# and `total`, which are `(tm, 1)` tiles, and once to store the weights. You will want
+# `tl.full(shape, value)` and `tl.maximum(a, b)`. **Budget:** read `x` twice, and hold only a few
+# tiles on chip.
 
 
 # %%
@@ -233,6 +228,35 @@ def online_softmax(x, y, tm, tn):
 
 
 # %% tags=["check"]
+STALE = "When the maximum grows, {} still holds terms that were measured from the old one."
+STALE_TOTAL, STALE_ACC, STALE_BOTH = map(STALE.format, ["`total`", "`acc`", "each sum"])
+FORGETFUL = "`top` is the maximum of one tile. It has to be the maximum of all the tiles so far."
+STUCK = "`top` never changes. Each step has to hand its new maximum on to the next."
+ALL_NAN = "Every element is NaN. Is exp given a large number, or is a whole row -inf?"
+
+
+def walk(x, v, tn, slip):
+    """The `top`, `total` and `acc` of a kernel with this slip, so that the check can name it."""
+    top, total, acc = np.float32(0 if slip == FROM_ZERO else -np.inf), 0, 0
+    for first in range(0, len(v), tn):
+        part = x[:, first : first + tn].astype("float32")
+        new = np.maximum(-np.inf if slip == FORGETFUL else top, part.max(axis=1, keepdims=True))
+        shrink, terms = np.exp(top - new), np.exp(part - new)
+        total = total * (1 if slip in (STALE_TOTAL, STALE_BOTH) else shrink) + terms.sum(1)[:, None]
+        acc = acc * (1 if slip in (STALE_ACC, STALE_BOTH) else shrink) + terms @ v[first:][:tn]
+        top = top if slip == STUCK else new
+    return top, total, acc
+
+
+def softmax_with(slip):
+    def spec(x, tn):
+        top, total, _ = walk(x, x.T, tn, slip)
+        return np.exp(x.astype("float32") - top) / total
+
+    return spec
+
+
+ONLINE_SLIPS = {slip: softmax_with(slip) for slip in (STALE_TOTAL, FORGETFUL, STUCK)}
 result = check(
     KernelCheck(
         "online_softmax",
@@ -240,6 +264,7 @@ result = check(
         max_bytes_read=lambda m, n: 2 * 4 * m * n,
         max_bytes_written=lambda m, n: 4 * m * n,
         max_footprint=lambda tm, tn: 6 * 4 * tm * tn,
+        mistakes=SOFTMAX_SLIPS | ONLINE_SLIPS | {ALL_NAN: lambda x: x + np.nan},
         points=2,
         **SOFTMAX,
     )
@@ -319,7 +344,8 @@ predict(guess, factor, "factor for the reads", within=0.1)
 # cache in front of the chip's main memory, its DRAM.
 #
 # </details>
-#
+
+# %% [markdown]
 # A model runs several attentions side by side, called **heads**. Below, drag the length, and watch
 # the bytes through DRAM. Then find which side of the tile changes the bytes loaded, and how large
 # it can be before it no longer fits.
@@ -331,7 +357,8 @@ tl.explore.attention()
 # ### Exercise 4: `fused_attention`
 #
 # There are m queries and n keys. Each program takes `tm` queries, in a `(tm, d)` tile, and walks
-# over the keys and values `tn` at a time. It may write nothing but its rows of `out`.
+# over the keys and values `tn` at a time. **Budget:** it reads its queries, the keys and the values
+# once, writes only its rows of `out`, and holds only a few tiles on chip.
 #
 # The last tile of keys may be ragged, and no `fill` for a *key* makes its *score* `-np.inf`. So
 # mask the scores. `tl.arange(tn)` is the tile 0, 1, …, `tn` − 1; `[None, :]` makes a row of it, and
@@ -366,34 +393,38 @@ def lifted(rng, shape):
     return values
 
 
-def mistakes_with(mask):
-    """What some usual slips would give, so that the check can name them."""
+def attention_with(mask, slip=None, power=0.5, hidden=-np.inf):
+    """A wrong spec. `mask` says which keys `c` each query `r` sees."""
 
-    def scores(q, k):
-        return np.where(mask(len(q), len(k)), q @ k.T / np.sqrt(q.shape[1]), -np.inf)
+    def spec(q, k, v, d, tm, tn):
+        seen = mask(np.arange(len(q))[:, None], np.arange(len(k)), tm, tn)
+        _, total, acc = walk(np.where(seen, q @ k.T / d**power, hidden), v, tn, slip)
+        return acc if slip == UNDIVIDED else acc / total
 
-    def stale(q, k, tn):
-        return softmax(scores(q, k)) * unshrunk(scores(q, k), tn)
+    return spec
 
+
+def slips_under(mask):
+    in_the_walk = STALE_ACC, STALE_TOTAL, STALE_BOTH, FROM_ZERO, UNDIVIDED, FORGETFUL, STUCK
     return {
-        "The scores are not divided by √d.": lambda q, k, v, d: softmax(scores(q, k) * d**0.5) @ v,
-        "The scores are divided by d, and not by √d.": lambda q, k, v, d: (
-            softmax(scores(q, k) / d**0.5) @ v
-        ),
-        STALE.format("acc"): lambda q, k, v, tn: stale(q, k, tn) @ v,
-        STALE.format("total"): lambda q, k, v, tn: (
-            softmax(scores(q, k)) @ v / stale(q, k, tn).sum(axis=1, keepdims=True)
-        ),
-        FROM_ZERO: lambda q, k, v: (
-            measured_from(scores(q, k), scores(q, k).max(axis=1, keepdims=True).clip(0)) @ v
-        ),
-    }
+        ALL_NAN: lambda q: q + np.nan,
+        "The scores are not divided by √d.": attention_with(mask, power=0),
+        "The scores are divided by d, and not by √d.": attention_with(mask, power=1),
+    } | {slip: attention_with(mask, slip) for slip in in_the_walk}
 
 
 def with_padding(q, k, v, n, tn):
     return plain_attention(q, *(np.pad(x, [(0, -n % tn), (0, 0)]) for x in (k, v)))
 
 
+REAL = "Keys 0 to n - 1 are real, and no others."
+WRONG_BOUNDS = {
+    f"The keys in the padding get a weight. {REAL}": with_padding,
+    "The mask or the loop leaves out the last key.": attention_with(
+        lambda r, c, *_: c < c.size - 1
+    ),
+    f"Only the first m keys count. {REAL}": attention_with(lambda r, c, *_: c < r.size),
+}
 ONE_PASS = dict(
     max_bytes_read=lambda m, n, d, tm: 4 * d * (m + 2 * n * tl.cdiv(m, tm)),
     max_bytes_written=lambda m, d: 4 * m * d,
@@ -414,8 +445,7 @@ result = check(
             dict(m=10, n=43, d=4, tm=4, tn=6),
         ],
         data=lifted,
-        mistakes=mistakes_with(lambda m, n: True)
-        | {"The keys in the padding get a weight. Only keys 0 to n - 1 are real.": with_padding},
+        mistakes=slips_under(lambda *_: True) | WRONG_BOUNDS,
         **ONE_PASS,
     )
 )
@@ -467,29 +497,42 @@ def causal_attention(q, k, v, out, tm, tn):
 
 # %% tags=["check"]
 def masked_attention(q, k, v):
-    return attention_on(np.tri(len(q)), q, k, v)
+    return softmax(np.where(np.tri(len(q)), q @ k.T / np.sqrt(q.shape[1]), -np.inf)) @ v
 
 
-def attention_on(seen, q, k, v, hidden=-np.inf):
-    return softmax(np.where(seen, q @ k.T / np.sqrt(q.shape[1]), hidden)) @ v
+def causal(r, c, *_):
+    return np.tri(c.size)
 
 
 WRONG_MASKS = {
-    "A query sees its own key too.": lambda q, k, v, n: attention_on(np.tri(n, k=-1), q, k, v),
-    "The mask counts the queries from the start of the tile.": lambda q, k, v, n, tm: attention_on(
-        np.tri(n)[np.arange(n) % tm], q, k, v
+    "hides each query's own key": lambda r, c, *_: c < r,
+    "shows each query one key too many": lambda r, c, *_: c <= r + 1,
+    "is the wrong way round": lambda r, c, *_: c >= r,
+    "shows just what it should hide": lambda r, c, *_: c > r,
+    "hides none of the future": lambda *_: True,
+    "counts the queries from the start of the tile": lambda r, c, tm, tn: c <= r % tm,
+    "counts the keys from the start of the tile": lambda r, c, tm, tn: c % tn <= r,
+    "counts queries and keys from the start of the tile": lambda r, c, tm, tn: c % tn <= r % tm,
+    "starts the queries at i * tn": lambda r, c, tm, tn: c <= r // tm * tn + r % tm,
+    "starts the keys at j * tm": lambda r, c, tm, tn: c // tn * tm + c % tn <= r,
+}
+CAUSAL_SLIPS = {
+    f"The mask {fault}. Query r should see the keys 0 to r.": attention_with(mask)
+    for fault, mask in WRONG_MASKS.items()
+} | {
+    "A masked score of 0 still has a weight; exp(-inf) has none.": attention_with(causal, hidden=0),
+    "Where a row of one tile is all masked, its own maximum is -inf. Use the running one.": (
+        lambda q, k, v, n, tn: np.where(
+            np.tri(n)[:, ::tn][:, -1:], masked_attention(q, k, v), np.nan
+        )
     ),
-    "A masked score of 0 still has a weight; exp(-inf) has none.": lambda q, k, v, n: attention_on(
-        np.tri(n), q, k, v, 0
-    ),
-    "The mask is the wrong way round.": lambda q, k, v, n: attention_on(np.tri(n).T, q, k, v),
-    "There is no causal mask.": plain_attention,
 }
 
 
 def lifted_either_way(rng, shape):
-    values = lifted(rng, shape)
-    values[:, 0] *= rng.choice([-1, 1], shape[0])
+    values, signs = lifted(rng, shape), rng.choice([-1, 1], shape[0])
+    signs[:5] = signs[0]  # so that all the scores which a query sees can be far below 0
+    values[:, 0] *= signs
     return values
 
 
@@ -506,7 +549,7 @@ result = check(
             dict(n=19, d=4, tm=7, tn=3),
         ],
         data=lifted_either_way,
-        mistakes=mistakes_with(np.tri) | WRONG_MASKS,
+        mistakes=slips_under(causal) | CAUSAL_SLIPS,
         **ONE_PASS
         | dict(
             max_bytes_read=lambda n, d, tm: 4 * n * d * (1 + 2 * tl.cdiv(n, tm)),
@@ -534,7 +577,8 @@ if result.passed:
 # does both jobs.
 #
 # </details>
-#
+
+# %% [markdown]
 # Many tiles of scores are masked from corner to corner, and a program could stop before them.
 #
 # **Predict.** n is 1,024, and tiles are 128 × 128. Of the 64 tiles of scores, how many are needed?
@@ -548,8 +592,8 @@ predict(guess, seen.any(axis=(1, 3)).sum(), "tiles")
 # %% [markdown]
 # ### Exercise 6: `steps_needed`
 #
-# Return the number of tiles of keys that program `i` has to visit. Its last tile of queries may be
-# ragged.
+# Return the number of tiles of keys that program `i` has to visit. The last program's tile of
+# queries may be ragged.
 
 
 # %%
@@ -595,9 +639,11 @@ result = check(
 # It is `(i + 1) * tm`, unless the sequence ends first.
 #
 # </details>
-#
-# Put that in your kernel's `range`, and its check counts fewer bytes: for a long sequence, about
-# half. The price is that the programs now differ in length, so some cores finish early.
+
+# %% [markdown]
+# Copy that formula into the `range` of `causal_attention`, and its check counts fewer bytes: for a
+# long sequence, about half. The price is that the programs now differ in length, so some cores
+# finish early.
 #
 # ## Recap
 #
