@@ -7,9 +7,10 @@
 # %% [markdown]
 # # Lab 12: Tune a transformer layer
 #
-# Most of a language model's time goes into four matmuls, repeated in every block. In this last lab
-# you choose their tiles and schedulers on two chips, with everything that you have learnt. Then you
-# compare the model that guided you with a real clock.
+# A language model like Llama is a stack of **transformer layers**, and most of its time goes into
+# four matmuls in each. In this last lab you choose their tiles and schedulers on two chips, with
+# everything that you have learnt. Then you compare the modelled times that guided you with a real
+# clock.
 #
 # **After this lab (about 75 minutes) you can**
 #
@@ -28,8 +29,9 @@ from tilelab.lab import FunctionCheck, check, predict, summary
 # %% [markdown]
 # ## 1. The four matmuls
 #
-# A block of a model like Llama holds each **token** (about a word) as a row of `hidden` numbers.
-# Each of its **linear layers** multiplies those rows by a matrix of weights:
+# A transformer layer holds each **token** (about a word) as a row of `hidden` numbers. Its
+# **attention** (lab 11) lets the tokens look at one another. Around that are four **linear
+# layers**, each of which multiplies the rows by a matrix of weights:
 #
 # 1. **qkv** makes three vectors for attention from each token, each `hidden` long, in one matmul.
 # 2. **out** turns attention's result, `hidden` long, into a vector of the same length.
@@ -40,7 +42,8 @@ from tilelab.lab import FunctionCheck, check, predict, summary
 #
 # ### Exercise 1: `layer_gemms`
 #
-# Return the `(m, n, k)` of those four matmuls, in that order, for `tokens` rows.
+# Return a list with the `(m, n, k)` of those four matmuls, in that order, for `tokens` rows.
+# (**GEMM** is the libraries' name for a matmul.)
 
 
 # %%
@@ -67,7 +70,7 @@ result = check(
         "layer_gemms",
         spec=follow_a_token,
         cases={
-            "the block is a tiny one": dict(tokens=5, hidden=8, inner=20),
+            "the sizes are tiny": dict(tokens=5, hidden=8, inner=20),
             "it is Llama-2-7B": dict(tokens=2048, hidden=4096, inner=11008),
         },
         draw=lambda rng: {name: rng.integers(1, 99) for name in ("tokens", "hidden", "inner")},
@@ -92,6 +95,9 @@ result = check(
 # thousands. To write, it makes one token at a time for each user: that is **decode**, and M is the
 # number of users. The weights are the same.
 #
+# `tl.Gemm(m, n, k)` describes a matmul, and `tl.estimate` models its time on a chip. Unless you
+# choose otherwise, it is data-parallel, in the fastest tile that fits.
+#
 # **Predict.** On an H100, the *out* layer decodes for 32 users in place of one. By what factor is
 # its time multiplied?
 
@@ -104,8 +110,8 @@ predict(guess, many.seconds / one.seconds, "factor on the modelled time", within
 # %% [markdown]
 # <details><summary>Explain</summary>
 #
-# Nearly all the time goes into fetching 32 MiB of weights, once, however many rows use them. That
-# is why servers gather users into batches.
+# The time goes into the launch, and into fetching 32 MiB of weights, once, however many rows use
+# them. That is why servers gather users into batches.
 #
 # </details>
 #
@@ -142,8 +148,8 @@ result = check(
         "ridge_tokens",
         spec=search_for_ridge,
         cases={
-            "it is out, on an A100": dict(n=4096, k=4096, peak=312e12, bandwidth=2039e9),
-            "it is up, on an H100": dict(n=22016, k=4096, peak=989e12, bandwidth=3352e9),
+            "it is the out layer on an A100": dict(n=4096, k=4096, peak=312e12, bandwidth=2039e9),
+            "it is the up layer on an H100": dict(n=22016, k=4096, peak=989e12, bandwidth=3352e9),
         },
         draw=lambda rng: dict(
             n=rng.integers(2000, 9000),
@@ -168,11 +174,12 @@ result = check(
 #
 # ## 3. Choosing for decode
 #
-# `tl.search` estimates every tile that fits under every scheduler, and `tl.plots.ranking` draws
-# each tile's best speed as a share of the best of all.
+# `tl.search` estimates every tile that fits and whose sides are powers of two, under every
+# scheduler. `tl.plots.ranking` draws each tile's speed under its best scheduler, as a share of the
+# best of all.
 #
-# **Predict.** Sixteen users decode the *out* layer on an A100, with a tile that suits prefill: 128
-# × 256. How many times slower is that than the best choice?
+# **Predict.** Sixteen users decode the *out* layer on an A100, data-parallel, with a tile that
+# suits prefill: 128 × 256. How many times slower is that than the best choice?
 
 # %%
 guess = 5  # SOLUTION
@@ -190,10 +197,15 @@ if guess is not None:
 #
 # ### Exercise 3: `decode_choice`
 #
-# Return a `(tile, scheduler)` that is within 5% of the searched best, such as
-# `((128, 128, 64), "data_parallel")`. `m` is from 1 to 32, the layer is one of Llama-2-7B's, and
-# `machine` is `"a100"` (108 cores) or `"h100"` (132). Explore as much as you like in other cells,
-# but the answer has to be a rule of your own, which calls neither `tl.search` nor `tl.estimate`.
+# Return a `(tile, scheduler)` that is within 5% of the searched best, in the form
+# `((128, 128, 64), "data_parallel")`. The model charges nothing for a step of the K loop, so leave
+# `tk` at 64. The schedulers are `"data_parallel"`, `"split_k"`, `"stream_k"`, and lab 08's hybrids
+# `"one_tile"` and `"two_tile"`, which stream only the last wave or two.
+#
+# `m` is from 1 to 32, the linear layer is one of Llama-2-7B's, and `machine` is `"a100"` (108
+# cores) or `"h100"` (132). Explore in other cells, with
+# `tl.estimate(gemm, machine, tile, scheduler=name)`. But the answer has to be a rule of your own,
+# which calls neither `tl.search` nor `tl.estimate`. How simple can it be?
 
 
 # %%
@@ -209,7 +221,7 @@ LAYERS = [(12288, 4096), (4096, 4096), (22016, 4096), (4096, 11008)]
 
 
 def judge_choice(choice, m, n, k, machine):
-    if len(choice) != 2:
+    if len(choice) != 2 or choice[0] is None:
         return f"it returned {choice}, and not a pair of a tile and a scheduler"
     tile, scheduler = choice
     gemm = tl.Gemm(m, n, k)
@@ -217,9 +229,9 @@ def judge_choice(choice, m, n, k, machine):
     if not yours.fits:
         return f"{tile} does not fit: {yours.misfit()}"
     best = tl.search(gemm, machine).best
-    if (excess := yours.seconds / best.seconds - 1) > 0.05:
+    if (excess := yours.seconds / best.seconds - 1) >= 0.055:  # 5%, to the nearest percent
         cause = tl.compare(best, yours).cause
-        return f"{tile} takes {excess:.1%} longer than the best, mostly through {cause}"
+        return f"{choice} takes {excess:.1%} longer than the best, mostly through {cause}"
     return None
 
 
@@ -233,10 +245,10 @@ result = check(
         "decode_choice",
         judge=judge_choice,
         cases={
-            "one user runs up": dict(m=1, n=22016, k=4096, machine="a100"),
-            "16 users run out": dict(m=16, n=4096, k=4096, machine="a100"),
-            "30 users run down": dict(m=30, n=4096, k=11008, machine="a100"),
-            "24 users run qkv": dict(m=24, n=12288, k=4096, machine="h100"),
+            "the up layer has one user": dict(m=1, n=22016, k=4096, machine="a100"),
+            "the out layer has 16 users": dict(m=16, n=4096, k=4096, machine="a100"),
+            "the down layer has 30 users": dict(m=30, n=4096, k=11008, machine="a100"),
+            "the qkv layer has 24 users": dict(m=24, n=12288, k=4096, machine="h100"),
         },
         draw=lambda rng: draw_layer(rng, range(1, 33)),
         draws=8,
@@ -248,14 +260,20 @@ result = check(
 # %% [markdown]
 # <details><summary>Hint 1</summary>
 #
-# Each row of tiles loads all the weights again, and each row of padding is wasted arithmetic. Which
-# tile m avoids both?
+# Each row of tiles loads all the weights again, so one row is best. What is the smallest `tm` that
+# gives one row?
 #
 # </details>
 # <details><summary>Hint 2</summary>
 #
 # With one row of tiles there are only `n / tn` programs, and most cores need one. But a very narrow
 # tile loads `A` too often.
+#
+# </details>
+# <details><summary>Explain, once you have passed: how simple can it be?</summary>
+#
+# One choice is within 5% in every case: `((32, 64, 64), "data_parallel")`. For one user, 31 of its
+# 32 rows are padding, but that arithmetic is done while the cores wait for the weights anyway.
 #
 # </details>
 #
@@ -277,10 +295,9 @@ if guess is not None:
 # %% [markdown]
 # ### Exercise 4: `prefill_choice`
 #
-# The same task, with `m` from 512 to 4096. No simple rule is always within 5% here, so do what an
-# autotuner does: make a short list of likely choices, and try each. You may call
-# `tl.estimate(gemm, machine, tile, scheduler=name)`, but not `tl.search`. The schedulers are
-# `"data_parallel"`, `"split_k"`, `"stream_k"`, and its hybrids `"one_tile"` and `"two_tile"`.
+# The same task, with `m` from 512 to 4096. No one choice is always within 5% here, so do what an
+# **autotuner** does: make a short list of likely tiles and schedulers, try each, and keep the
+# fastest. You may call `tl.estimate`, whose result has `.fits` and `.seconds`, but not `tl.search`.
 
 
 # %%
@@ -302,8 +319,9 @@ result = check(
         "prefill_choice",
         judge=judge_choice,
         cases={
-            "the waves come out even": dict(m=512, n=4096, k=4096, machine="h100"),
-            "there is one row too many": dict(m=1040, n=4096, k=11008, machine="h100"),
+            "the prompt is short": dict(m=512, n=4096, k=4096, machine="h100"),
+            "the prompt is short and K is long": dict(m=512, n=4096, k=11008, machine="h100"),
+            "the prompt has 1,040 tokens": dict(m=1040, n=4096, k=11008, machine="h100"),
             "the prompt is long": dict(m=4096, n=12288, k=4096, machine="a100"),
         },
         draw=lambda rng: draw_layer(rng, range(512, 4097, 128)),
@@ -322,7 +340,8 @@ result = check(
 # </details>
 # <details><summary>Hint 2</summary>
 #
-# Large tiles leave a ragged last wave. The hybrids fill it, and keep the rest data-parallel.
+# Large tiles can leave a ragged last wave. The hybrids fill it, and keep the rest data-parallel.
+# Try both of them, and plain data-parallel too.
 #
 # </details>
 #
@@ -370,7 +389,9 @@ result = check(
         cases={
             "the tile is 16 × 16": dict(m=2048, n=4096, tm=16, tn=16, splits=1),
             "there are 112 tiles": dict(m=1792, n=2048, tm=256, tn=128, splits=1),
+            "there are 132 tiles and M is ragged": dict(m=2760, n=1536, tm=256, tn=128, splits=1),
             "M is 260": dict(m=260, n=13824, tm=256, tn=128, splits=1),
+            "N is 260": dict(m=13824, n=260, tm=128, tn=256, splits=1),
             "K has 16 splits": dict(m=4096, n=12288, tm=128, tn=128, splits=16),
         },
         draw=draw_poor_choice,
@@ -395,7 +416,7 @@ result = check(
 #
 # Every time so far was modelled. These five are **measured**: the *out* layer under PyTorch, whose
 # library chose its own tiles. They are from Microsoft's Vidur project (microsoft/vidur, commit
-# 7d47513, `data/profiling/compute`), and were among the timings to which the model was fitted.
+# 7d47513, `data/profiling/compute`), and were among those to which tilelab's model was fitted.
 #
 # **Predict.** On the A100, 1,024 tokens took 176 µs. About how many µs did 976 tokens take?
 
@@ -413,7 +434,8 @@ if guess is not None:
 # %% [markdown]
 # <details><summary>Explain: where is the model right, and where is it wrong?</summary>
 #
-# It gets decode, and it gets the step on the H100, where 16 more rows start another wave.
+# It gets decode, and it gets the jump on the H100. There 1,024 rows are one wave of 128 × 256
+# tiles. With 16 more, the choice is between a second wave and smaller tiles that load more.
 #
 # But on the A100, *less* work took *more* time: 225 µs. A kernel for 1,024 rows could do 976 at
 # least as quickly, so the likely cause is that the library's rules picked a worse kernel for that
@@ -428,7 +450,7 @@ if guess is not None:
 #   cores.
 # - Prefill is bound by arithmetic: use large tiles, and let a Stream-K hybrid fill the last wave.
 # - Time is lost to reuse, padding, waves and reduction, and curing one usually costs another.
-# - A model narrows the search. Measure before you believe its last few percent.
+# - A performance model narrows the search. Measure before you believe its last few percent.
 #
 # **Elsewhere.** Triton's `autotune` and CUTLASS's profiler time a short list like yours on the real
 # chip. If you have timings of your own, `tilelab validate` compares the model with them.
