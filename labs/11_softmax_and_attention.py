@@ -235,23 +235,24 @@ STUCK = "`top` never changes. Each step has to hand its new maximum on to the ne
 ALL_NAN = "Every element is NaN. Is exp given a large number, or is a whole row -inf?"
 
 
-def walk(x, v, tn, slip):
-    """The `top`, `total` and `acc` of a kernel with this slip, so that the check can name it."""
-    top, total, acc = np.float32(0 if slip == FROM_ZERO else -np.inf), 0, 0
-    for first in range(0, len(v), tn):
-        part = x[:, first : first + tn].astype("float32")
-        new = np.maximum(-np.inf if slip == FORGETFUL else top, part.max(axis=1, keepdims=True))
-        shrink, terms = np.exp(top - new), np.exp(part - new)
-        total = total * (1 if slip in (STALE_TOTAL, STALE_BOTH) else shrink) + terms.sum(1)[:, None]
-        acc = acc * (1 if slip in (STALE_ACC, STALE_BOTH) else shrink) + terms @ v[first:][:tn]
-        top = top if slip == STUCK else new
-    return top, total, acc
+def as_summed(x, tn, slip):
+    """With this slip: the last `top`, and what each logit counts for in `total` and in `acc`."""
+    x, tiles = x.astype("float32"), np.arange(x.shape[1]) // tn
+    tops = np.maximum.reduceat(x, range(0, x.shape[1], tn), axis=1)
+    if slip not in (FORGETFUL, STUCK):
+        tops = np.maximum.accumulate(tops.clip(0) if slip == FROM_ZERO else tops, axis=1)
+    drops = np.exp(-np.diff(tops, append=tops[:, -1:]))
+    later = np.cumprod(drops[:, ::-1], axis=1)[:, ::-1][:, tiles]
+    terms = np.exp(x - tops[:, tiles])
+    kept = terms * (tiles == tiles[-1] if slip == STUCK else later)
+    sums = (terms if slip in (one, STALE_BOTH) else kept for one in (STALE_TOTAL, STALE_ACC))
+    return -np.inf if slip == STUCK else tops[:, -1:], *sums
 
 
 def softmax_with(slip):
     def spec(x, tn):
-        top, total, _ = walk(x, x.T, tn, slip)
-        return np.exp(x.astype("float32") - top) / total
+        top, in_total, _ = as_summed(x, tn, slip)
+        return np.exp(x.astype("float32") - top) / in_total.sum(axis=1, keepdims=True)
 
     return spec
 
@@ -398,19 +399,19 @@ def attention_with(mask, slip=None, power=0.5, hidden=-np.inf):
 
     def spec(q, k, v, d, tm, tn):
         seen = mask(np.arange(len(q))[:, None], np.arange(len(k)), tm, tn)
-        _, total, acc = walk(np.where(seen, q @ k.T / d**power, hidden), v, tn, slip)
-        return acc if slip == UNDIVIDED else acc / total
+        _, in_total, in_acc = as_summed(np.where(seen, q @ k.T / d**power, hidden), tn, slip)
+        return in_acc @ v / (1 if slip == UNDIVIDED else in_total.sum(axis=1, keepdims=True))
 
     return spec
 
 
 def slips_under(mask):
-    in_the_walk = STALE_ACC, STALE_TOTAL, STALE_BOTH, FROM_ZERO, UNDIVIDED, FORGETFUL, STUCK
+    in_the_sums = STALE_ACC, STALE_TOTAL, STALE_BOTH, FROM_ZERO, UNDIVIDED, FORGETFUL, STUCK
     return {
         ALL_NAN: lambda q: q + np.nan,
         "The scores are not divided by √d.": attention_with(mask, power=0),
         "The scores are divided by d, and not by √d.": attention_with(mask, power=1),
-    } | {slip: attention_with(mask, slip) for slip in in_the_walk}
+    } | {slip: attention_with(mask, slip) for slip in in_the_sums}
 
 
 def with_padding(q, k, v, n, tn):
