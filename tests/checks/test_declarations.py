@@ -35,7 +35,7 @@ def test_not_attempted(check, answer):
         (lambda n: [np.int64(n), n / 3 + 1e-12], "Right on every case"),
         (lambda n: (n, n // 3), "right when n is 3, but wrong when n is 4"),
         (lambda n: None, "no return statement"),
-        (lambda n: n, "it returned 3, and should have returned (3, 1.0)"),
+        (lambda n: n, "it returned 3, and should have returned (3, 1)"),
         (lambda n: (n, "1"), "it returned (3, '1')"),
         (lambda n: (n, np.nan), "it returned (3, nan)"),
         (lambda n: 1 / 0, "ZeroDivisionError"),
@@ -186,3 +186,21 @@ def test_an_output_may_be_cleared_with_an_array_of_one_number(filler, cause):
     arrays = dict(inputs={"x": "n"}, outputs={"y": "n"})
     check = KernelCheck("copy", **arrays, spec=lambda x: x, cases=[dict(n=4)])
     assert check.run(copy).cause == cause
+
+
+def test_a_mistake_that_would_give_the_right_values_is_not_blamed():
+    def causes(error):  # with some of these errors the answer fails by a hair
+        check = dataclasses.replace(tasks.MATMUL, spec=lambda a, b: a @ b * (1 + error))
+        return dataclasses.replace(check, mistakes={"Harmless.": check.spec}).run(matmul).cause
+
+    assert set(map(causes, 10.0 ** np.arange(-5, -2, 0.5))) == {None, "unknown"}
+
+
+def test_a_judge_that_lacks_a_name_does_not_blame_the_answer():
+    check = FunctionCheck("f", judge=lambda result: eval("skipped_cell"), cases={"always": {}})
+    with pytest.raises(NameError, match="skipped_cell"):
+        check.run(lambda: 1)
+
+
+def test_a_pair_is_shown_in_plain_numbers():
+    assert "returned (3, 0.333333)," in PAIR.run(lambda n: (np.int64(n), np.float64(1 / 3))).message

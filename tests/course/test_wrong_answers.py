@@ -1,5 +1,6 @@
 """Each slip in `tests/slips` is rejected, and for its own reason."""
 
+import dataclasses
 import re
 from collections import Counter
 from importlib import import_module
@@ -29,3 +30,11 @@ def test_the_slip_is_rejected_for_its_reason(solved, number, name, old, new, rea
 def test_every_exercise_has_two_slips(solved, number):
     slips = Counter(name for lab, name, *_ in ROWS if lab == number)
     assert [name for name in solved(number).checks if slips[name] < 2] == []
+
+
+def test_a_mask_that_is_one_short_is_not_taken_for_a_misplaced_epilogue(solved):
+    lab = solved("11")
+    (solution,) = (cell for cell in lab.cells if "def fused_attention(" in cell)
+    exec(solution.replace("< n,", "< n - 1,"), names := dict(lab.names))
+    check = dataclasses.replace(lab.checks["fused_attention"], mistakes=None)
+    assert check.run(names["fused_attention"]).cause == "unknown"

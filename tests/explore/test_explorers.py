@@ -84,7 +84,7 @@ def test_a_launcher_or_a_grid_can_be_given():
 
 def test_an_overflow_says_which_memory_and_by_how_much():
     explorer = tl.explore.matmul(tile=(256, 384, 32))
-    assert "registers needs 384 KiB and overflows its 256 KiB by 128 KiB" in explorer.sentence
+    assert "384 KiB in registers overflows its 256 KiB by 128 KiB" in explorer.sentence
 
 
 def test_past_its_limit_a_kernel_is_counted_on_a_smaller_problem_with_the_same_edges():

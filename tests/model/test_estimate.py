@@ -110,7 +110,7 @@ def test_one_more_row_costs_a_wave_and_padding():
 def test_a_tile_that_does_not_fit_says_where_and_by_how_much():
     result = tl.estimate(tl.Gemm(1024, 1024, 1024), "ascend910b", (256, 256, 64))
     assert (result.fits, result.overflows) == (False, {"L0C": 128 * 1024})
-    assert "L0C needs 256 KiB and overflows its 128 KiB by 128 KiB" in repr(result)
+    assert "256 KiB in L0C overflows its 128 KiB by 128 KiB" in repr(result)
 
 
 @pytest.mark.parametrize("machine", ["toy", "a100", "h100", "ascend910b"])

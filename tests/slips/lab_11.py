@@ -65,6 +65,7 @@ SLIPS = {
             "known-mistake: Use the running one",
         ),
         ("tl.full((tm, 1), -np.inf)", "tl.zeros((tm, 1))", "known-mistake: starts at 0"),
+        ("range(tl.cdiv(n, tn))", "range(i)", "unused-result: Does their loop run no times?"),
         ("i * tm + ", "", "known-mistake: start of the tile"),
         ("scores, -np.inf)", "scores, 0)", "known-mistake: masked score"),
     ],

@@ -133,6 +133,9 @@ class FunctionCheck:
         if self.judge:
             try:
                 return self.judge(result, **case)
+            except NameError as error:  # no fault of the answer's
+                error.add_note("The check needs that name. Run the cells above it, and try again.")
+                raise
             except Exception as error:  # a judge is written for results of the right kind
                 return f"it returned {_shown(result)}, which cannot be used: {error}"
         if _same(result, expected, self.tolerance):
@@ -190,6 +193,8 @@ def _plain(value: Any) -> Any:
 
 def _shown(value: Any) -> str:
     value = _plain(value)
+    if type(value) is tuple and 1 < len(value) <= 4:
+        return f"({', '.join(map(_shown, value))})"
     return f"{value:.6g}" if isinstance(value, float) else describe(value)
 
 

@@ -88,7 +88,8 @@ class KernelCheck(Task):
         for message, spec in self.mistakes.items():
             values = replace(self, spec=spec).solve(run.trial.inputs, run.trial.case)
             trial = replace(run.trial, expected=values)
-            if not any(trial.wrong(name, run.arrays[name], 100).any() for name in values):
+            does_harm = any(run.trial.wrong(name, values[name]).any() for name in values)
+            if does_harm and not any(trial.wrong(x, run.arrays[x], 100).any() for x in values):
                 telling = any(np.isfinite(x).any() for x in values.values())
                 return Finding("known-mistake", message), telling
         return None, False

@@ -48,6 +48,8 @@ def student_notebook(path: Path) -> NotebookNode:
     notebook.cells = [cell for cell in notebook.cells if not is_hidden(cell)]
     for number, cell in enumerate(notebook.cells):
         cell.id = f"cell-{number}"  # a gap would tell of a hidden cell
+        if "check" in cell.metadata.get("tags", []):  # so that the verdict is right by the answer
+            cell.metadata.setdefault("jupyter", {}).setdefault("source_hidden", True)
     return notebook
 
 

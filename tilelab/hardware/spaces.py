@@ -50,6 +50,9 @@ class Space:
         turned = self.staging and not (rows % across or columns % down)
         return turned or not (rows % down or columns % across)
 
+    def overflow(self, used: int) -> str:
+        return f"{units.size(used)} in {self.name} {self.verdict(used)}"
+
     def verdict(self, used: int) -> str:
         """How `used` bytes compare with the capacity.
 

@@ -271,8 +271,9 @@ class Tile(Operators):
     def _no_python_value(self, *_: object, **__: object) -> NoReturn:
         raise TileError(
             "a tile's values cannot steer Python or leave the kernel. Use tl.where(mask, x, y) "
-            "in place of `if`, tl.maximum(x, y) in place of max(x, y), tile.sum() in place of "
-            "np.sum(tile), and tl.scalar to read an integer that may steer."
+            "in place of `if`, (p) & (q) in place of `p and q`, tl.maximum(x, y) in place of "
+            "max(x, y), tile.sum() in place of np.sum(tile), "
+            "and tl.scalar to read an integer that may steer."
         )
 
     __bool__ = __int__ = __float__ = __index__ = __array__ = item = _no_python_value

@@ -36,7 +36,7 @@ class Race(ShownAsTable):
                 name,
                 units.duration(x),
                 units.decimal(flops / x, "FLOP/s"),
-                f"{units.number(x / base)} times numpy's time",
+                f"{units.number(x / base)}× numpy's time",
             )
             for name, x in self.seconds.items()
         ]
@@ -84,7 +84,7 @@ def race(nests: Mapping[str, Nest], *, threads: int = 1, repeats: int = 5) -> Ra
     >>> race = T.race({"ikj": T.matmul(16, 16, 16).reorder("k", "j")}, repeats=1)
     >>> print(race)  # the times are this computer's
     16×16×16 on 1 thread (measured)
-    ...a @ b ... 1 times numpy's time...
+    ...a @ b ... 1× numpy's time...
     """
     from threadpoolctl import threadpool_limits
 

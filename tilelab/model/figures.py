@@ -168,11 +168,7 @@ class Estimate(ShownAsTable):
     def misfit(self) -> str:
         """Which memories overflow and by how much, or "" if the tiles fit."""
         spaces = [space for space in self.machine.spaces if space.name in self.overflows]
-        return "; ".join(
-            f"{space.name} needs {units.size(self.on_chip[space.name])} and "
-            f"{space.verdict(self.on_chip[space.name])}"
-            for space in spaces
-        )
+        return "; ".join(space.overflow(self.on_chip[space.name]) for space in spaces)
 
     def table(self) -> Table:
         def moved(nbytes: int) -> str:

@@ -166,8 +166,7 @@ class Feasibility(ShownAsTable):
             yield Broken("dtype", f"{machine.name} has no dot of {self.gemm.dtype}")
         for space in machine.spaces:
             if (used := self._used(space)) > space.capacity:
-                text = f"{space.name} needs {units.size(used)} and {space.verdict(used)}"
-                yield Broken("overflow", text)
+                yield Broken("overflow", space.overflow(used))
         if limits and self.threads > (most := min(limits.per_block, limits.per_core)):
             yield Broken("threads", f"a block has {self.threads:,} threads, and may have {most:,}")
         if limits and self.registers > limits.registers:

@@ -1,6 +1,7 @@
 """Experiments on what is computed: the padding's value, the place of an epilogue, rounding."""
 
 import itertools
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -82,11 +83,13 @@ def on_each_partial_sum(evidence: Evidence) -> Finding | None:
     suspects = repeated[-MOST_OPERATIONS:]
     choices = [*itertools.combinations(suspects, 1), *itertools.combinations(suspects, 2)]
     for lifted, instead in itertools.product(choices, ("never", "at the end", "last", *later)):
-        patches = [
-            Patch(lifted=frozenset(lifted), instead=instead, rounds=one.seen.on_partials)
-            for one in (run, original)
-        ]
-        if sound(run.again(patches[0])) and sound(original.again(patches[1])):
+        patch = Patch(lifted=frozenset(lifted), instead=instead)
+        # An operation that the first cases can do without, such as a mask, is needed by another.
+        others = (run.again(trial=one) for one in run.task.trials(original.trial.seed))
+        if all(
+            sound(one.again(replace(patch, rounds=one.seen.on_partials)))
+            for one in itertools.chain([run, original], others)
+        ):
             names = " and the ".join(name for name, _ in lifted)
             cure = "Done once, on the finished sum," if instead != "never" else "Without it there,"
             return Finding(

@@ -106,6 +106,9 @@ def _thrown_away(run: Attempt, what: str) -> Finding:
         why = "each time round the loop, a new value replaces the running one"
         if end.name == "load":
             why = "only the last is used. Is the line that uses them outside the loop?"
+    elif any((x[at].name, x[at].line) == (end.name, end.line) for x, used in flows for at in used):
+        cause = "unused-result"
+        why = "some programs never use the result of this line. Does their loop run no times?"
     else:
         cause = "unused-result"
         why = "the result of this line never reaches a store. Is it assigned, and then stored?"
