@@ -28,13 +28,15 @@
 #
 # **How a lab works.** Run each cell with Shift+Enter. Where you see `guess = None`, put in your
 # prediction: these carry no marks, and a wrong one teaches most. Where you see
-# `raise NotImplementedError`, write your code. The cell after it checks your answer, and says what
-# is wrong if it can. Hints are folded away under each exercise.
+# `raise NotImplementedError`, write your code. Run it, and then the cell after it, which you need
+# not read: it checks your answer, and says what is wrong if it can. Hints and explanations are
+# folded away: click one to open it.
 #
 # These notebooks are your own copies, and `tilelab start` never overwrites them. For a fresh copy
 # of one, rename yours and run `tilelab start` again.
 #
-# To see where this is going, run the cell below and drag a slider.
+# To see where this is going, run the cell below and drag a slider. Labs 01 to 04 explain what it
+# shows.
 
 # %%
 import tilelab as tl
@@ -43,7 +45,8 @@ from tilelab.lab import progress
 tl.explore.matmul()
 
 # %% [markdown]
-# **Your progress.** Save your labs, and run this cell to see which exercises you have passed.
+# **Your progress.** To see which exercises you have passed, save your labs, and then run the cell
+# above and the one below.
 
 # %% tags=["nbval-ignore-output"]
 progress()
