@@ -85,7 +85,8 @@ predict(guess, trace.bytes_read, "bytes read")
 # ### Exercise 1: `add_vectors`
 #
 # Write a kernel that stores `a + b` in `c`, in tiles of `size` elements. The check launches it with
-# one program per tile. Tiles have numpy's operators. **Budget:** read each input once.
+# one program per tile. Tiles have numpy's operators. To pass, a kernel needs the right values, and
+# has to keep to a budget. **Budget:** read each input once, and hold at most two tiles on chip.
 
 
 # %%
@@ -123,9 +124,10 @@ vectors_result = check(
 # The index counts tiles and not elements, so it is `(i,)` and not `(i * size,)`.
 #
 # </details>
-#
+
+# %% [markdown]
 # **See it.** Once your kernel runs, this cell plays its trace. Press *step*, and watch one program
-# load, add and store.
+# load, add and store. Sections 2 and 3 explain the other counts beside the picture.
 
 # %%
 if vectors_result.trace:
@@ -134,10 +136,11 @@ if vectors_result.trace:
 # %% [markdown]
 # ## 2. Edges
 #
-# Sizes rarely divide evenly. To cover 10 elements with tiles of 4 takes 3 programs, which is 10 / 4
-# rounded up, or `tl.cdiv(10, 4)`. The last tile overhangs the array. A chip's arithmetic works on
-# whole tiles, so that tile keeps its shape: a load **pads** it, with 0 unless you say otherwise,
-# and a store drops the padding again. You can `print` inside a kernel to see this.
+# Most sizes are **ragged**: the tile does not divide them evenly. To cover 10 elements with tiles
+# of 4 takes 3 programs, which is 10 / 4 rounded up, or `tl.cdiv(10, 4)`. The last tile overhangs
+# the array. A chip's arithmetic works on whole tiles, so that tile keeps its shape: a load **pads**
+# it, with 0 unless you say otherwise, and a store drops the padding again. You can `print` inside a
+# kernel to see this.
 
 
 # %%
@@ -167,7 +170,7 @@ if guess is not None:
     display(trace)
 
 # %% [markdown]
-# <details><summary>Explain: why are the bytes and the FLOPs out of step?</summary>
+# <details><summary>Explain: where do the FLOPs go?</summary>
 #
 # Three tiles of 512 make 1,536 multiplications, and 436 of them are on padding. Padding is made on
 # chip and never crosses to memory, so it costs arithmetic and space but no bytes. The trace calls
@@ -209,6 +212,7 @@ result = check(
             "the tile is larger than the array": dict(m=3, n=5, tm=8, tn=8),
         },
         draw=lambda rng: {name: rng.integers(2, 40) for name in ("m", "n", "tm", "tn")},
+        without=["record"],
     )
 )
 
@@ -291,10 +295,11 @@ if result.trace:
 # second subtraction keeps both inputs on chip for longer.
 #
 # </details>
-#
-# **Predict.** `tl.add` is a ready-made tiled addition. It runs on two 60 × 100 arrays, once in 4 ×
-# 4 tiles and once in 32 × 64 tiles. How many times more bytes do the small tiles read than the
-# large ones?
+
+# %% [markdown]
+# **Predict.** `tl.add` is a ready-made tiled addition. It runs on two 60 × 100 arrays, once in
+# 4 × 4 tiles and once in 32 × 64 tiles. Divide the bytes that the small tiles read by the bytes
+# that the large ones read. What do you get?
 
 # %%
 guess = 1  # SOLUTION
@@ -316,10 +321,11 @@ if guess is not None:
 #
 # Not the answer, and not the bytes: each element is needed by one program, however you cut. It
 # changed the *work*: 375 programs against 4, no padding against 27%, and 128 bytes on chip against
-# 16 KiB. A tile shape is a choice about performance.
+# 16 KiB (1 KiB is 1,024 bytes). A tile shape is a choice about performance.
 #
 # </details>
-#
+
+# %% [markdown]
 # Try it yourself. Watch the left panel and the bar for the scratchpad, which is the on-chip memory
 # of a pretend chip called `toy`; lab 04 explains the rest. Find a tile with no padding, and then
 # the smallest square one that overflows the scratchpad.
@@ -375,7 +381,8 @@ result = check(
 # Its tile has index `(j,)` and shape `(tn,)`.
 #
 # </details>
-#
+
+# %% [markdown]
 # **Predict.** With `m=20, n=36` and tiles of 6 × 8, how many times is each element of `bias` read?
 
 # %%
@@ -388,7 +395,7 @@ if guess is not None:
     ax = tl.plots.reads(trace)  # tl.add calls the two inputs a and b
 
 # %% [markdown]
-# <details><summary>Explain: why more than once?</summary>
+# <details><summary>Explain: which programs read it?</summary>
 #
 # Programs share nothing on chip, so each of the 4 rows of programs fetches `bias` for itself.
 # Taller tiles would fetch it less often. This is the first time that the tile shape has changed the
@@ -398,9 +405,9 @@ if guess is not None:
 #
 # ## 5. A loop inside a program
 #
-# To reduce a long row, one program walks along it a tile at a time, and keeps a running result on
-# chip. This kernel sums each row. `tl.zeros` makes a tile without reading memory, and a tile has
-# `.sum(axis)` and `.max(axis)`.
+# A **reduction** turns many numbers into one, as a sum does. To reduce a long row, one program
+# walks along it a tile at a time, and keeps a running result on chip. This kernel sums each row.
+# `tl.zeros` makes a tile without reading memory, and a tile has `.sum(axis)` and `.max(axis)`.
 
 
 # %%
@@ -421,9 +428,9 @@ print(sums)
 # ### Exercise 5: `row_maxima`
 #
 # Write a kernel that stores the largest element of each row of `x` in `y`. The check launches one
-# program per `tm` rows. You will want `tl.maximum(s, t)`, which compares two tiles element by
-# element, and `tl.full(shape, value, dtype)`. `tl.load(..., fill=value)` chooses the padding.
-# **Budget:** read `x` once, and hold no more than two `tm` × `tn` tiles and two of `tm`.
+# program per `tm` rows. You will want `tl.maximum(s, t)` and `tl.full(shape, value, dtype)`, which
+# work as numpy's do. `tl.load(..., fill=value)` chooses the padding. **Budget:** read `x` once, and
+# hold at most two tiles of shape `(tm, tn)` and two of shape `(tm,)`.
 
 
 # %%
@@ -446,7 +453,7 @@ result = check(
         inputs={"x": "m n"},
         outputs={"y": "m"},
         spec=lambda x: x.max(axis=1),
-        data=lambda rng, shape: -1e9 * (1 + rng.random(shape)),  # far below zero
+        data=lambda rng, shape: -1e20 * (1 + rng.random(shape)),  # far below zero
         cases=[
             dict(m=30, n=37, tm=8, tn=8),
             dict(m=3, n=50, tm=8, tn=16),
@@ -455,6 +462,11 @@ result = check(
         grid=lambda m, tm: tl.cdiv(m, tm),
         max_bytes_read=lambda m, n: m * n * 4,
         max_footprint=lambda tm, tn: 2 * (tm * tn + tm) * 4,
+        mistakes={
+            "Each row got the maximum of all the rows in its tile. Give .max an axis.": (
+                lambda x, m, tm: [x[row - row % tm :][:tm].max() for row in range(m)]
+            )
+        },
     )
 )
 

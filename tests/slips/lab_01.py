@@ -14,6 +14,13 @@ SLIPS = {
         ),
         ("tl.cdiv(n, tn) * tn", "n", "wrong-result: wrong when only the last column"),
         ("tl.cdiv(m, tm)", "(m // tm + 1)", "wrong-result: wrong when the tile divides"),
+        (
+            "return 1 - m * n / covered",
+            "with tl.record() as trace:\n"
+            "        tl.relu(np.ones((m, n)), tile=(tm, tn))\n"
+            "    return 1 - trace.useful_flops / trace.flops",
+            "ready-made: record",
+        ),
     ],
     "squared_error": [
         ("tl.cdiv(m, tm)", "m // tm", "short-grid: of programs and needs"),
@@ -40,6 +47,8 @@ SLIPS = {
     "row_maxima": [
         ("axis=1", "axis=0", "wrong-axis: The max is taken along the wrong axis"),
         ("-np.inf", "-100", "wrong-start: and load with fill=-np.inf"),
+        ("-np.inf", "-9999999999", "wrong-start: and load with fill=-np.inf"),
+        ("axis=1", "", "known-mistake: Give .max an axis"),
         (", fill=-np.inf", "", "wrong-fill: fill=-np.inf"),
         (
             "tl.maximum(best, tile.max(axis=1))",
