@@ -8,8 +8,8 @@
 # # Lab 02: Tiled matmul
 #
 # In `C = A @ B`, `A` is `m` × `k`, `B` is `k` × `n`, and each of the `m * n` outputs takes `k`
-# multiplications and `k` additions. That is `2 * m * n * k` FLOPs, however you arrange them. What
-# you can arrange is how often each number is fetched.
+# multiplications and `k` additions. That is `2 * m * n * k` useful FLOPs, however you arrange them.
+# What you can arrange is how often each number is fetched.
 #
 # **After this lab (about 70 minutes) you can**
 #
@@ -167,14 +167,23 @@ whole_panels = tl.estimate(tl.Gemm(4096, 4096, 4096, "float32"), "h100", tile=(1
 predict(guess, whole_panels.on_chip["shared memory"] / 1024, "KiB of panels")
 
 # %% [markdown]
-# The way out is that a product is a sum over `k`, and a sum can be taken in parts. Cut each panel
-# into pieces that are `tk` deep:
+# <details><summary>Explain: do they fit?</summary>
+#
+# No. Each panel has 128 × 4096 numbers of 4 bytes, which is 2,048 KiB. The two need about 18 times
+# the room that the core has.
+#
+# </details>
+
+# %% [markdown]
+# A program need not hold its panels whole. A product is a sum over `k`, and a sum can be taken in
+# parts. Cut the panel of `A` into tiles $A_{i0}, A_{i1}, \dots$ of `tk` columns, and the panel of
+# `B` into tiles $B_{0j}, B_{1j}, \dots$ of `tk` rows. Then tile `(i, j)` of `C` is
 #
 # $$C_{ij} = A_{i0} B_{0j} + A_{i1} B_{1j} + A_{i2} B_{2j} + \dots$$
 #
-# The program keeps a running total on chip, the **accumulator**, and brings in one pair of tiles at
-# a time. `tl.dot(x, y, acc)` returns `acc + x @ y`. Like `row_sums` in lab 01, it needs no special
-# code for the last, ragged step: the padding is 0, and adds nothing.
+# The program keeps a running total on chip, the **accumulator**, and its **K loop** brings in one
+# pair of tiles at a time. `tl.dot(x, y, acc)` returns `acc + x @ y`. As in lab 01's `row_sums`, the
+# last, ragged step needs no special code: the padding is 0, and adds nothing.
 #
 # ### Exercise 2: `tiled_matmul`
 #
@@ -241,9 +250,10 @@ tiled_result = check(
 # The two tiles are `(i, step)` of shape `(tm, tk)`, and `(step, j)` of shape `(tk, tn)`.
 #
 # </details>
-#
-# **See it.** Play your kernel. Watch the two tiles slide along their panels while the space on chip
-# stays level. Then switch to *reads*.
+
+# %% [markdown]
+# **See it.** Play your kernel. Watch the two tiles slide along their panels while no more than
+# three are ever on chip. Then switch to *reads*.
 
 # %%
 if tiled_result.trace:
@@ -279,9 +289,9 @@ with tl.record(executor="count") as by_tile:
 predict(guess, by_element.bytes_read / by_tile.bytes_read, "ratio of the bytes read")
 
 # %% [markdown]
-# The explorer counts **your** kernel again each time that you move a slider. Watch the top bar,
-# which has all the bytes that your kernel loads and stores. Which sliders move it? What stops you
-# from making the tile larger still?
+# The explorer below counts **your** kernel again each time that you move a slider. Watch the top
+# bar, marked *L2*, which has all the bytes that your kernel loads and stores. Which sliders move
+# it? What stops you from making the tile larger still?
 
 # %%
 tl.explore.matmul(
@@ -342,10 +352,11 @@ result = check(
 #
 # ### Exercise 4: `dense_layer`
 #
-# A layer of a network is `max(a @ b + bias, 0)`, with one `bias` for each column. Work done on the
-# accumulator just before it is stored is called the **epilogue**, and costs almost no traffic,
-# since the result is on chip already. Write the whole layer as one kernel. **Budget:** as in
-# exercise 2, plus one tile of `bias` for each program.
+# A layer of a network is `max(a @ b + bias, 0)`, with one `bias` for each column. The maximum,
+# taken element by element, is its **activation**. Work done on the accumulator just before it is
+# stored is called the **epilogue**, and costs almost no bytes, since the result is on chip already.
+# Write the whole layer as one kernel. **Budget:** as in exercise 2, plus one tile of `bias` for
+# each program.
 
 
 # %%
@@ -375,6 +386,14 @@ result = check(
         ),
         max_bytes_written=lambda m, n: m * n * 4,
         max_footprint=lambda tm, tn, tk: three_tiles(tm, tn, tk) + tn * 4,
+        mistakes={
+            "The activation is missing, so negative values get through.": (
+                lambda a, b, bias: a @ b + bias
+            ),
+            "The bias is added after the activation, and belongs before it.": (
+                lambda a, b, bias: np.maximum(a @ b, 0) + bias
+            ),
+        },
     )
 )
 
@@ -395,8 +414,9 @@ result = check(
 #
 # Now `a` is a stack of matrices, `batch` × `m` × `k`, and each is multiplied by the same `b`. Write
 # a kernel and its launcher. A grid can have up to four axes. A tile always has as many axes as its
-# array, so a tile of `a` has shape `(1, tm, tk)`; `tl.dot` multiplies the last two axes and
-# broadcasts the others. **Budget:** for each matrix of the stack, as in exercise 2.
+# array, so a tile of `a` has shape `(1, tm, tk)`, and the accumulator `(1, tm, tn)`. `tl.dot`
+# multiplies the last two axes and broadcasts the others. **Budget:** for each matrix of the stack,
+# as in exercise 2.
 
 
 # %%
@@ -440,15 +460,16 @@ result = check(
 # </details>
 # <details><summary>Hint 2</summary>
 #
-# The accumulator is `(1, tm, tn)`, and the length of the sum is now `a.shape[2]`.
+# An index into `a` or `c` has three entries, and one into `b` still has two. The length of the sum
+# is now `a.shape[2]`.
 #
 # </details>
 #
 # ## Recap
 #
-# - A matmul's FLOPs are fixed. Its bytes depend on how often each input is fetched again.
-# - A program that makes a `tm` × `tn` tile uses each number of `A` `tn` times, and each of `B` `tm`
-#   times.
+# - A matmul's useful FLOPs are fixed. Its bytes depend on how often each input is fetched again.
+# - A program that makes a `tm` × `tn` tile gets `tn` uses from each number of `A` that it loads,
+#   and `tm` from each number of `B`.
 # - The K loop keeps the footprint small, whatever `k` is. The accumulator stays on chip and is
 #   stored once.
 # - Whatever you do to the result, do it in the epilogue, after the sum is complete.

@@ -25,6 +25,12 @@ SLIPS = {
         ("(j, k), (tn", "(k, j), (tn", "swapped-indices: into b"),
     ],
     "dense_layer": [
+        ("tl.maximum(acc, 0)", "acc", "known-mistake: The activation is missing"),
+        (
+            "acc + tl.load(bias, (j,), (tn,))\n    tl.store(c, (i, j), tl.maximum(acc, 0))",
+            "tl.maximum(acc, 0) + tl.load(bias, (j,), (tn,))\n    tl.store(c, (i, j), acc)",
+            "known-mistake: after the activation",
+        ),
         ("\n    acc = acc + ", "\n        acc = acc + ", "on-each-partial-sum: The add"),
         (
             "acc)\n",
