@@ -42,7 +42,7 @@ DTYPE_OF_SIZE = {1: "int8", 2: "float16", 4: "float32"}
 # %% [markdown]
 # ## 1. What the traffic depends on
 #
-# **Predict.** A 1024 × 1024 × 1024 matmul runs in tiles of `(tm, tn, tk) = (64, 64, 16)`. You
+# **Predict.** A matmul with `m = n = k = 1024` runs in tiles of `(tm, tn, tk) = (64, 64, 16)`. You
 # double `tk` to 32. By what factor are the bytes read multiplied?
 
 # %%
@@ -105,6 +105,7 @@ result = check(
             {name: rng.integers(2, 99) for name in ("m", "n", "k", "tm", "tn")},
             itemsize=rng.choice([1, 2, 4]),
         ),
+        without=["bytes_read"],
     )
 )
 
@@ -172,8 +173,8 @@ result = check(
 #
 # ## 3. The best tile that fits
 #
-# **Predict.** Tiles of 64 × 64 and of 16 × 256 have accumulators of the same size. On the 1024 ×
-# 1024 × 1024 matmul, how many times more bytes does the 16 × 256 tile read?
+# **Predict.** Tiles of 64 × 64 and of 16 × 256 have accumulators of the same size. With
+# `m = n = k = 1024`, how many times more bytes does the 16 × 256 tile read?
 
 # %%
 guess = 2.125  # SOLUTION
@@ -186,13 +187,15 @@ predict(guess, oblong / square, "ratio of the bytes read", within=0.07)
 # <details><summary>Explain: which shape wins, and why?</summary>
 #
 # Without edges, the elements read are $mnk\,(1/t_m + 1/t_n)$. The accumulator takes $t_m t_n$ of
-# the space. For a given product, that sum is least when the two are equal, just as the square is
+# the space. For a given $t_m t_n$, that sum is least when $t_m = t_n$, just as the square is
 # the rectangle with the least edge for its area.
 #
 # </details>
-#
-# The `toy` machine has a scratchpad of 64 KiB. Get the top bar as short as you can without
-# overflowing it. What did you do with tile k? Then set M to 16, and try again.
+
+# %% [markdown]
+# The capacity of the `toy` chip is its scratchpad, of 64 KiB. Get the top bar, marked *L2*, as
+# short as you can with a tile that fits. What did you do with *tile k*? Then set *M* to 16, and try
+# again.
 
 # %%
 tl.explore.matmul(m=1536, n=1536, k=1536, tile=(16, 192, 48), dtype="float32", machine="toy")
@@ -219,6 +222,7 @@ def best_tile(m, n, k, capacity):
 def judge_tile(tile, m, n, k, capacity):
     if len(tile) != 3 or any(side not in range(8, 257, 8) for side in tile):
         return f"{tile} is not three multiples of 8, each from 8 to 256"
+    tile = tuple(int(side) for side in tile)
     trace = count(m, n, k, tile)
     if trace.footprint > capacity:
         return f"{tile} holds {trace.footprint:,} bytes, which does not fit"
@@ -257,12 +261,16 @@ result = check(
 # </details>
 # <details><summary>Hint 2</summary>
 #
-# That leaves only 32 × 32 candidates. List those that fit, and take `min(..., key=...)`.
+# That leaves only 32 values each of `tm` and `tn`. List the pairs that fit, and take
+# `min(..., key=...)`.
 #
 # </details>
+# <details><summary>Explain: would a real kernel choose this tile?</summary>
 #
 # Real kernels do not take the smallest `tk`: each step of the loop has a fixed cost, which traffic
 # does not show. But they do keep it well below `tm` and `tn`.
+#
+# </details>
 #
 # ## 4. Could anything do better?
 #
@@ -284,19 +292,19 @@ def elements_read(capacity):
 predict(guess, elements_read(4 * 16384) / elements_read(16384), "factor", within=0.1)
 
 # %% [markdown]
-# Is that a failing of our kernel? There is a proven **lower bound** on what *any* ordering of the
-# multiplications must read. Once you have made your prediction, this cell draws it beside the
-# counts for square tiles.
+# Could a cleverer kernel gain more? There is a proven **lower bound** on what *any* ordering of the
+# multiplications must read. Once you have made your prediction, run the folded cell below,
+# which draws it beside the counts for square tiles.
 
-# %%
-if guess is not None:
+# %% jupyter={"source_hidden": true}
+if guess is not None:  # draws the bound; click to see how
     capacities = 2 ** np.arange(4, 19)
     bound = 2 * side**3 / capacities**0.5
     figure, ax = plt.subplots(figsize=(6, 3.2), layout="constrained")
     ax.loglog(capacities, [elements_read(s) for s in capacities], "o", label="tiled (counted)")
     ax.loglog(capacities, bound, "k-", label="the lower bound")
     ax.set(xlabel="capacity S, in elements", ylabel="elements read")
-    ax.set_title(f"A {side} × {side} × {side} matmul")
+    ax.set_title(f"A matmul with m = n = k = {side}")
     ax.legend()
 
 # %% [markdown]
@@ -320,9 +328,10 @@ if guess is not None:
 # ### Exercise 4: `tall_matmul`
 #
 # Here `a` has many rows, and `b` is small enough to fit on chip whole. The check launches just
-# `workers` programs, fewer than there are tiles; `tl.num_programs(0)` says how many. Let each
+# `workers` programs, too few for one per tile; `tl.num_programs(0)` gives that number too. Let each
 # program load `b` once, and then work through its share of the `tm`-row panels of `a`. **Budget:**
-# `a` is read once, `b` once by each program, and a program holds `b`, one panel and its product.
+# `a` is read once, and `b` once by each program. A program holds `b`, one panel and its product,
+# and does at most half of the FLOPs.
 
 
 # %%
@@ -348,6 +357,7 @@ result = check(
         grid=lambda workers: workers,
         max_bytes_read=lambda m, n, k, workers: (m * k + workers * k * n) * 4,
         max_footprint=lambda n, k, tm: (k * n + tm * k + tm * n) * 4,
+        max_program_flops=lambda m, n, k: m * n * k,
     )
 )
 if result.trace:
@@ -403,6 +413,14 @@ result = check(
         ),
         max_bytes_written=lambda m, n: m * n * 4,
         max_footprint=lambda tm, tn, tk: (2 * tm * tn + tm * tk + 2 * tk * tn) * 4,
+        mistakes={
+            "The two results are multiplied at each step, before their sums are complete.": (
+                lambda a, gate, up, k, tk: sum(
+                    (a[:, s : s + tk] @ gate[s : s + tk]) * (a[:, s : s + tk] @ up[s : s + tk])
+                    for s in range(0, k, tk)
+                )
+            )
+        },
     )
 )
 

@@ -10,6 +10,11 @@ SLIPS = {
             "wrong-result: wrong when the elements are float16",
         ),
         ("tl.cdiv(n, tn)", "n / tn", "wrong-result: wrong when tiles overhang"),
+        (
+            "elements * itemsize",
+            "count(m, n, k, (tm, tn, 8), DTYPE_OF_SIZE[itemsize]).bytes_read",
+            "ready-made: bytes_read",
+        ),
     ],
     "matmul_footprint": [
         ("tn * 4", "tn * itemsize", "wrong-result: wrong when the inputs are float16"),
@@ -33,12 +38,25 @@ SLIPS = {
             "over-budget: a is read 3 times",
         ),
         ("tl.cdiv(m, tm)", "m // tm", "never-written: was never written"),
+        (
+            "tl.program_id(0), tl.cdiv(m, tm), workers",
+            "tl.cdiv(m, tm) if tl.program_id(0) == 0 else 0",
+            "over-budget: FLOPs in one program",
+        ),
     ],
     "gated_matmul": [
         (
             "up_acc = tl.dot(a_tile,",
             "up_acc = tl.dot(tl.load(a, (i, k), (tm, tk)),",
             "over-budget: a is read 6 times",
+        ),
+        (
+            "up_acc = tl.dot(a_tile, tl.load(up, (k, j), (tk, tn)), up_acc)\n"
+            "    tl.store(c, (i, j), gate_acc * up_acc)",
+            "up_acc += gate_acc * tl.dot(a_tile, tl.load(up, (k, j), (tk, tn)))\n"
+            "        gate_acc = tl.zeros((tm, tn))\n"
+            "    tl.store(c, (i, j), up_acc)",
+            "known-mistake: multiplied at each step",
         ),
         K_LOOP,
     ],
