@@ -455,6 +455,25 @@ def sums_before_it_multiplies(a, b, c, tm, tn, tk):
     tl.store(c, here(), sum(terms))
 
 
+@broken(tasks.MATMUL, "not-zeroed", "Start from tl.zeros instead")
+def starts_from_the_output(a, b, c, tm, tn, tk):
+    acc = tl.load(c, here(), (tm, tn))  # <-
+    for left, right in tiles(a, b, tm, tn, tk):
+        acc = tl.dot(left, right, acc)
+    tl.store(c, here(), acc)
+
+
+@broken(tasks.THRIFTY_MATMUL, "over-budget", "of b is read")
+def reloads_what_it_has(a, b, c, tm, tn, tk):
+    tl.load(b, (0, 0), (1, 1))
+    for _ in range(2):
+        acc = tl.zeros((tm, tn))
+        for k in range(tl.cdiv(len(b), tk)):
+            left = tl.load(a, (tl.program_id(0), k), (tm, tk)) if _ else tl.zeros((tm, tk))
+            acc += left @ tl.load(b, (k, tl.program_id(1)), (tk, tn))  # <-
+    tl.store(c, here(), acc)
+
+
 @pytest.mark.parametrize("seed", [0, 17])
 @pytest.mark.parametrize(("check", "answer", "cause", "words"), BROKEN)
 def test_the_cause(check, answer, cause, words, seed):

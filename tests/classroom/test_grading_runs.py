@@ -15,7 +15,7 @@ from support import ROOT
 
 import tilelab as tl
 from tilelab.classroom.grading.results import Result
-from tilelab.classroom.reports.folder import Folder
+from tilelab.classroom.reports.folder import Folder, lab_in
 from tilelab.classroom.reports.pages import page_names
 
 BOOK = """\
@@ -139,6 +139,18 @@ def test_no_marks_in_the_output_folder_are_lost(tmp_path):
     assert run(b"only the late one", ["c"]) == [b"third"]
     with pytest.raises(tl.TileError, match="holds the grades of small"):
         Folder(tmp_path, "other")
+
+
+def test_a_student_grades_one_lab_after_another_with_no_out(lab):
+    (lab.parent / "other.py").write_text(lab.read_text())
+    for name in ("small", "other", "small"):
+        (lab.parent / "mine.ipynb").write_text(json.dumps(classes.solved(lab.with_stem(name))))
+        assert tilelab("grade", f"{name}.py", "mine.ipynb").exit_code == 0
+    folders = sorted(lab.parent.glob("tilelab-grades*"))
+    assert {x.name: lab_in(x) for x in folders} == {
+        "tilelab-grades": "small",
+        "tilelab-grades-other": "other",
+    }
 
 
 def test_each_student_has_a_page_of_their_own():

@@ -132,3 +132,11 @@ def test_a_launch_with_no_programs_or_no_arrays_still_draws(ax):
 def test_bad_input(call, message):
     with pytest.raises(tl.TileError, match=message):
         call()
+
+
+@pytest.mark.parametrize(("programs", "untouched"), [(3, False), (2, True)])
+def test_the_legend_has_untouched_only_if_something_is(programs, untouched):
+    with tl.record() as trace:
+        tl.kernel(lambda x: tl.store(x, tl.program_id(0), tl.zeros(4)))[programs](np.ones(10))
+    keys = [text.get_text() for text in tl.plots.tiles(trace).get_legend().get_texts()]
+    assert ("untouched" in keys) == untouched

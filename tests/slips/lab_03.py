@@ -39,9 +39,14 @@ SLIPS = {
         ),
         ("tl.cdiv(m, tm)", "m // tm", "never-written: was never written"),
         (
+            "range(tl.program_id(0), tl.cdiv(m, tm), workers)",
+            "[tl.program_id(0)]",
+            "short-grid: the check launches 3 programs, so each has to store more",
+        ),
+        (
             "tl.program_id(0), tl.cdiv(m, tm), workers",
             "tl.cdiv(m, tm) if tl.program_id(0) == 0 else 0",
-            "over-budget: FLOPs in one program",
+            "over-budget: a grid of 3: give each its share",
         ),
     ],
     "gated_matmul": [

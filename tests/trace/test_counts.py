@@ -62,6 +62,16 @@ def test_a_matmul_counts_the_same_however_it_is_spelled(body, executor):
     assert trace.flops == 2 * 128**3 + (128**2 if body is with_sum else 0)  # sum() adds to a 0
 
 
+def test_an_accumulator_may_lack_the_products_batch_axis_of_one():
+    def body(a, b):
+        acc = tl.zeros((128, 128))
+        for left, right in pairs(a, b):
+            acc = acc + left[None] @ right[None]
+
+    trace = in_kernel(body, *np.ones((2, 128, 128), "float16"))
+    assert (trace.footprint, trace.flops) == (80 * 1024, 2 * 128**3)
+
+
 def test_a_rescaled_accumulator_counts_the_same_on_either_side():
     def counted(update):
         def body(a, b):

@@ -12,6 +12,7 @@ from tilelab.checks.patches import Patch
 from tilelab.checks.scratch import junk
 from tilelab.checks.task import Case, Task, Trial, by_name
 from tilelab.dtypes import Array
+from tilelab.executors.call import PACKAGE
 from tilelab.hardware import load_machine
 from tilelab.trace.ops import Op
 from tilelab.trace.summary import Trace
@@ -34,6 +35,11 @@ class Attempt:
     @property
     def ops(self) -> list[Op]:
         return [op for group in self.trace.groups for op in group.ops]
+
+    @property
+    def grid_is_given(self) -> bool:
+        """Whether the answer is a bare kernel, so that no advice about launching can be taken."""
+        return any(x.line and x.line.file.startswith(PACKAGE) for x in self.trace.launches)
 
     @cached_property
     def wrong(self) -> dict[str, Array]:

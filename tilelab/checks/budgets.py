@@ -26,6 +26,8 @@ def _busiest(run: Attempt) -> int:
 
 def _unshared(run: Attempt) -> Finding:
     grid = units.dims(run.trace.launches[0].grid)
+    if run.grid_is_given:
+        return Finding("over-budget", f"The check launches a grid of {grid}: give each its share.")
     return Finding("over-budget", f"Share the work among more programs than a grid of {grid} has.")
 
 
@@ -123,7 +125,9 @@ def _repeats(run: Attempt, verb: str) -> Finding:
         often = "once" if most == 1 else f"{'' if most == least else 'up to '}{most} times"
         parts.append(f"each element of {tally.name} is {verb} {often}")
     text = "; ".join(parts)
-    return Finding("over-budget", f"{text[:1].upper()}{text[1:]}.", tallies[0].line)
+    return Finding(
+        "over-budget", f"{text[:1].upper()}{text[1:]}.", tallies[0].by_line.most_common(1)[0][0]
+    )
 
 
 def _fullest(run: Attempt) -> Finding:

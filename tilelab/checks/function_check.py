@@ -108,7 +108,7 @@ class FunctionCheck:
             results[label] = result = runner.call(list(case.values()))
             if isinstance(result, Failure):
                 if result.is_a(NotImplementedError):
-                    return not_attempted(self.name, self.points)
+                    return not_attempted(self.name, self.points, stub=True)
                 cause, message, line = result.finding
                 return Verdict(self.name, FAILED, self.points, message, cause, line, _text(case))
         expected = {label: self.spec(**case) for label, case in cases.items() if self.spec}

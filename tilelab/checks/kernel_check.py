@@ -39,7 +39,7 @@ class KernelCheck(Task):
         for trial in self.trials(seed):
             runs.append(run := Attempt(self, runner, trial))
             if run.error and run.error.is_a(NotImplementedError):
-                return not_attempted(self.name, self.points)
+                return not_attempted(self.name, self.points, stub=True)
             if run.error and run.error.is_a(OutsideLanguage):
                 return self._failed(run, run.error.finding._replace(cause=honesty.OUTSIDE))
             if not run.error and (

@@ -65,8 +65,9 @@ class Verdict:
         return "\n  ".join([f"{self.name}: {self.status}", *self.details()])
 
 
-def not_attempted(name: str, possible: float) -> Verdict:
-    advice = f"Write {name}, run its cell, and then run this one again."
+def not_attempted(name: str, possible: float, *, stub: bool = False) -> Verdict:
+    where = " in place of `raise NotImplementedError`" if stub else ""
+    advice = f"Write {name}{where}, run its cell, and then run this one again."
     return Verdict(name, NOT_ATTEMPTED, possible, advice)
 
 

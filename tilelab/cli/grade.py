@@ -9,6 +9,8 @@ import click
 from tilelab.classroom.grading import skip_slow_import
 from tilelab.cli.shared import FILE, FOLDER
 
+USUAL_OUT = Path("tilelab-grades")
+
 timeout_option = click.option(
     "--timeout",
     default=30.0,
@@ -35,10 +37,9 @@ def memory_option(default: int) -> Callable[[Callable[..., None]], Callable[...,
 @click.argument("submissions", type=click.Path(exists=True, path_type=Path))
 @click.option(
     "--out",
-    default="tilelab-grades",
-    show_default=True,
     type=FOLDER,
-    help="The folder for the marks and the feedback.",
+    help=f"The folder for the marks and the feedback.  [default: {USUAL_OUT}, or "
+    f"{USUAL_OUT}-LAB if another lab has that]",
 )
 @click.option(
     "--gradebook",
@@ -60,7 +61,7 @@ def memory_option(default: int) -> Callable[[Callable[..., None]], Callable[...,
 def grade(
     lab: str,
     submissions: Path,
-    out: Path,
+    out: Path | None,
     gradebook: Path | None,
     column: str | None,
     jobs: int | None,
@@ -83,6 +84,7 @@ def grade(
     from tilelab.classroom import grade as grading
     from tilelab.classroom.exercises import find_lab, open_lab
     from tilelab.classroom.reports import terminal
+    from tilelab.classroom.reports.folder import lab_in
     from tilelab.classroom.reports.gradebook import Gradebook
     from tilelab.classroom.sandbox.containment import LEVELS, Containment
 
@@ -90,6 +92,9 @@ def grade(
         raise click.UsageError("--column names a column of the --gradebook, and there is none")
     path = find_lab(lab)
     opened = open_lab(path)
+    if out is None:
+        taken = lab_in(USUAL_OUT) not in (None, opened.name)
+        out = Path(f"{USUAL_OUT}-{opened.name}") if taken else USUAL_OUT
     book = Gradebook(gradebook, opened.name, column) if gradebook else None
     theirs = [path, gradebook] if gradebook else [path]
     private = tuple(str(one.resolve()) for one in (*theirs, submissions, out))

@@ -11,7 +11,7 @@ from tilelab.explore import readout
 from tilelab.explore.canvas import Canvas
 from tilelab.explore.controls import LABELS
 from tilelab.explore.picture import LivePicture
-from tilelab.hardware import ROLES, Machine, MachineLike, Space, load_machine
+from tilelab.hardware import Machine, MachineLike, load_machine
 from tilelab.plots.decomposition import launch_of
 from tilelab.plots.heat import HeatPanel
 from tilelab.plots.moment import Cursor, MomentPanel
@@ -124,14 +124,18 @@ class Player(LivePicture):
         spaces = self.machine.spaces
         if flow not in self._usage:
             self._usage[flow] = [flow.on_chip(space) for space in spaces]
-        gauges = map(readout.gauge, spaces, (used[at] for used in self._usage[flow]))
+        gauges = [
+            readout.gauge(f"{x.name}: {units.size(used)}, {x.verdict(used)}", used, x.capacity)
+            for x, used in zip(spaces, (usage[at] for usage in self._usage[flow]), strict=True)
+        ]
         counts = "".join(
             f"<div>{name}: {running[event]:,} of {total:,}</div>"
             for (name, running), total in zip(self._so_far.items(), self._totals, strict=True)
         )
         source = readout.listing(flow.ops[at].line, {op.line for op in flow.ops})
-        own_peak = Space("footprint", max(self.launch.footprint, 1), ROLES)
-        on_chip = "".join([*gauges, readout.gauge(own_peak, self.events.on_chip[event])])
+        held, peak = self.events.on_chip[event], self.launch.footprint
+        in_all = f"in all: {units.size(held)}, of a footprint of {units.size(peak)}"
+        on_chip = "".join([*gauges, readout.gauge(in_all, held, peak)])
         on_chip += readout.tiles_held(flow.held(at))
         return (
             readout.section(self.launch.kernel, source)

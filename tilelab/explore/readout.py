@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from html import escape
 
 from tilelab import units
-from tilelab.hardware import Space
 from tilelab.plots import style
 from tilelab.trace.ops import Line, Op
 
@@ -31,11 +30,11 @@ def listing(line: Line, others: Iterable[Line]) -> str:
     return f'<div style="{CODE}">{"".join(rows)}</div>'
 
 
-def gauge(space: Space, used: int) -> str:
-    colour = style.WRONG if used > space.capacity else style.WRITTEN
-    share = min(100 * used / space.capacity, 100)
+def gauge(label: str, used: int, capacity: int) -> str:
+    colour = style.WRONG if used > capacity else style.WRITTEN
+    share = min(100 * used / max(capacity, 1), 100)
     return (
-        f"<div>{escape(space.name)}: {units.size(used)}, {space.verdict(used)}</div>"
+        f"<div>{escape(label)}</div>"
         f'<div style="height:7px;max-width:300px;border:1px solid {style.MUTED}">'
         f'<div style="height:100%;width:{share:.1f}%;background:{colour}"></div></div>'
     )

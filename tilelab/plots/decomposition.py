@@ -26,7 +26,7 @@ LONGEST_OVERHANG = 9  # pixels
 class TilesPanel(Panel):
     def __init__(self, ax: Axes, first: Decomposition) -> None:
         super().__init__(ax)
-        self.product = first.product
+        self.kind = len(first.tilings), first.product, first.covers_all
         self.arrays: list[tuple[str, Shape]] | None = None
         self.title("Tiles (counted)")
         self.names = [self.text(0, 0) for _ in first.tilings]
@@ -51,13 +51,13 @@ class TilesPanel(Panel):
                 key(style.WRITTEN, "it writes"),
                 key(style.EDGE, "edge tile"),
                 key("none", "its padding", edgecolor=style.EDGE, hatch="/////"),
-                key(style.UNTOUCHED, "untouched"),
+                *[key(style.UNTOUCHED, "untouched")] * (not first.covers_all),
             ],
             columns=3,
         )
 
     def can_show(self, cut: Decomposition) -> bool:
-        return (len(self.names), self.product) == (len(cut.tilings), cut.product)
+        return self.kind == (len(cut.tilings), cut.product, cut.covers_all)
 
     def _arrange(self, cut: Decomposition) -> None:
         arrays = [(tiling.name, tiling.shape) for tiling in cut.tilings]

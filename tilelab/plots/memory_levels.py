@@ -112,6 +112,7 @@ class OnChipPanel(_Bars):
         self.title("On chip (counted)")
         ax.set_xlim(0, 1.25)
         ax.set_xticks([0, 0.5, 1], ["0", "half", "full"])
+        ax.spines["bottom"].set_position(("data", len(self.spaces)))
         rows = np.arange(len(self.spaces))
         ax.barh(rows + 0.705, 1, height=0.35, color=style.TILE, edgecolor=style.MUTED, lw=0.5)
 

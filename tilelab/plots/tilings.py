@@ -35,6 +35,14 @@ class Decomposition:
     program: Shape  # the one that is picked out
     product: bool  # whether the arrays are A, B and C of a matmul
 
+    @property
+    def covers_all(self) -> bool:
+        """Whether the boxes that were touched add up to just the arrays."""
+        return all(
+            (x.touched[:, 2:] - x.touched[:, :2]).prod(axis=1).sum() == np.prod(face(x.shape))
+            for x in self.tilings
+        )
+
 
 def _second(grid: Sequence[int]) -> Shape:
     """A program that is away from the corner, and so shows that rows and columns differ."""

@@ -1,7 +1,8 @@
 """Which elements a run touched, and how often. Checks are small enough for a count per element."""
 
+from collections import Counter
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -26,6 +27,7 @@ class Tally:
     itemsize: int
     line: Line
     tile: Shape
+    by_line: Counter[Line] = field(default_factory=Counter)  # elements, in all
 
     @property
     def excess_bytes(self) -> int:
@@ -57,6 +59,7 @@ def touches(
                         op.shape,
                     )
                 times = tallies[key].times
+                tallies[key].by_line[op.line] += group.useful[at]
                 view = _same_view(times, homes[name], array) if name else times
                 for start in zip(*map(group.column, group.starts[at]), strict=True):
                     view[tuple(slice(s, s + n) for s, n in zip(start, op.shape, strict=True))] += 1
@@ -136,9 +139,10 @@ def _short_grid(run: Attempt, name: str, axis: int) -> tuple[str, Line | None] |
         for g, extent in sorted(enumerate(launch.grid), key=lambda pair: pair[0] != axis):
             side = _side_if_by_id(launch, mine, axis, g)
             if side and extent < (needs := -(-shape[axis] // side)):
-                return f"the grid has {_along(launch.grid, g)} and needs {needs}", launch_line(
-                    launch
-                )
+                has = _along(launch.grid, g)
+                if run.grid_is_given:
+                    return f"the check launches {has}, so each has to store more than it does", None
+                return f"the grid has {has} and needs {needs}", launch_line(launch)
     return None
 
 

@@ -49,10 +49,11 @@ def not_zeroed(evidence: Evidence) -> Finding | None:
     run = evidence.run
     for tally in touches(run, READS):
         if tally.name in run.wrong and evidence.cured_by(Patch(zeroed=True)):
+            cure = f"Clear it first, with {tally.name}[...] = 0 or an earlier launch"
             return Finding(
                 "not-zeroed",
                 f"The kernel adds to what {tally.name} held before, and an output starts out full "
-                f"of junk. Clear it first, with {tally.name}[...] = 0 or an earlier launch; then "
+                f"of junk. {'Start from tl.zeros instead' if run.grid_is_given else cure}; then "
                 "the result is right.",
                 tally.line,
             )

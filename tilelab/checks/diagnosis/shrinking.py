@@ -30,5 +30,6 @@ def shrink(run: Attempt) -> Attempt:
     return run
 
 
-def _kind(run: Attempt) -> str | None:
-    return run.error.kind if run.error else None
+def _kind(run: Attempt) -> str | bool:
+    """Its error, or else whether it wrote anything at all."""
+    return run.error.kind if run.error else run.trace.bytes_written > 0

@@ -5,15 +5,27 @@ import itertools
 import json
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 from tilelab.classroom.grading.results import FORMAT, read_stored, write_whole
 from tilelab.errors import TileError
 
+INDEX = "grading.json"
+
+
+def _index_of(path: Path) -> dict[str, Any]:
+    return read_stored(path / INDEX) if (path / INDEX).exists() else {}
+
+
+def lab_in(path: Path) -> str | None:
+    """The lab whose grades a folder holds, if any."""
+    return _index_of(path).get("lab")
+
 
 class Folder:
     def __init__(self, path: Path, lab: str) -> None:
-        self.path, self.lab, self.index = path, lab, path / "grading.json"
-        earlier = read_stored(self.index) if self.index.exists() else {}
+        self.path, self.lab, self.index = path, lab, path / INDEX
+        earlier = _index_of(path)
         if earlier.get("lab", lab) != lab:
             raise TileError(
                 f"{path} holds the grades of {earlier['lab']}; give {lab} another folder with --out"
