@@ -15,7 +15,7 @@
 #
 # - count what a wave of programs reads between them;
 # - say what a cache keeps, and why it sometimes keeps nothing useful;
-# - write the grouped order that production matmuls use, and choose its width.
+# - write the grouped order that production matmuls use, and choose its height.
 
 # %%
 import dataclasses
@@ -34,7 +34,8 @@ from tilelab.lab import FunctionCheck, KernelCheck, check, predict, summary
 # `B`. If another program of its wave reads the same panel, DRAM supplies it only once.
 #
 # Below, the output has 6 × 9 tiles, numbered along each row in turn, and there are 9 cores.
-# `tl.schedule` deals tiles out to **workers**, which here are the cores.
+# `tl.Gemm(m, n, k)` describes a matmul, and `tl.schedule` deals its tiles out to **workers**, which
+# here are the cores.
 
 # %%
 gemm, tile = tl.Gemm(6 * 64, 9 * 64, 4096), (64, 64, 32)
@@ -144,7 +145,7 @@ with tl.record(executor="count") as trace:
 predict(guess, tl.replay_l2(trace, "toy", capacity=9 * 256).hits, "hits")
 
 # %% [markdown]
-# <details><summary>Explain: the cache is only a tenth too small</summary>
+# <details><summary>Explain</summary>
 #
 # The tile that has waited longest is always the one that will be wanted next, and that is the one
 # which LRU throws out. With room for 10 tiles there would be 190 hits. A matmul that goes along
@@ -196,6 +197,7 @@ result = check(
             "the tiles just fit": dict(loads=(0, 1, 2, 0, 1, 2), capacity=3),
             "there is one tile too many": dict(loads=(0, 1, 2, 0, 1, 2), capacity=2),
             "a hit makes a tile recent again": dict(loads=(0, 1, 0, 2, 0, 3, 0), capacity=2),
+            "a tile is loaded twice running": dict(loads=(0, 1, 1, 0), capacity=2),
         },
         draw=lambda rng: dict(
             loads=tuple(rng.integers(0, 8, 30).tolist()), capacity=rng.integers(1, 7)
@@ -254,7 +256,7 @@ def draw_tile(rng):
     return dict(number=number, rows=rows, columns=columns, group=rng.integers(1, 7))
 
 
-result = check(
+order_result = check(
     FunctionCheck(
         "grouped_order",
         spec=lambda number, rows, columns, group: tl.schedulers.grouped(group)(
@@ -263,8 +265,8 @@ result = check(
         cases={
             "the tile is in the first band": dict(number=7, rows=5, columns=3, group=3),
             "the tile is in a later band": dict(number=15, rows=6, columns=5, group=2),
-            "the last band is lower than the others": dict(number=11, rows=5, columns=3, group=3),
-            "the group is higher than the grid": dict(number=5, rows=2, columns=4, group=8),
+            "the last band is shorter than the others": dict(number=11, rows=5, columns=3, group=3),
+            "the group is taller than the grid": dict(number=5, rows=2, columns=4, group=8),
         },
         draw=draw_tile,
         draws=40,
@@ -286,9 +288,11 @@ result = check(
 # the last band?
 #
 # </details>
-#
-# **Predict.** On an A100, a 6144 × 6144 × 4096 matmul changes from going along each row to bands of
-# 8 rows. By what factor are the bytes that its programs *load* multiplied?
+
+# %% [markdown]
+# **Predict.** On an A100, a GPU with 108 cores, a 6144 × 6144 × 4096 matmul changes from going
+# along each row to bands of 8 rows. By what factor are the bytes that its programs *load*
+# multiplied?
 
 # %%
 guess = 1  # SOLUTION
@@ -307,17 +311,18 @@ guess = 3  # SOLUTION
 predict(guess, plain.dram_bytes / banded.dram_bytes, "times fewer DRAM bytes", within=0.35)
 
 # %% [markdown]
-# Once you have predicted, this cell shows the waves. Step through them, in each order. Which bars
-# reach the line that marks L2? Then choose "grouped", and find the groups that are too narrow and
-# too wide. Once exercise 3 has passed, the menu has "yours" too, with a group of 8.
+# Once you have predicted, this cell shows the waves. Step through them in the order "along_n",
+# which goes along each row, and in "grouped". Which bars reach the line that marks L2? Then find
+# the groups that are too small and too large. ("heuristic" and "swizzled" pick their direction from
+# the grid's shape.) Once exercise 3 has passed, the menu has "yours" too, with a group of 8.
 
 # %%
 if guess is not None:
-    yours = (lambda *place: grouped_order(*place, 8)) if result.passed else "along_n"
+    yours = (lambda *place: grouped_order(*place, 8)) if order_result.passed else "along_n"
     display(tl.explore.tile_order(yours))
 
 # %% [markdown]
-# <details><summary>Explain: why did nothing that we counted before change?</summary>
+# <details><summary>Explain both</summary>
 #
 # Each program still loads its own two panels, so the traffic between the cores and L2 is the same.
 # Along a row, a wave reads all 48 panels of `B`, which do not fit, and the next wave fetches them
@@ -368,6 +373,7 @@ result = check(
         cases=[
             dict(m=31, n=26, k=22, tm=4, tn=3, tk=6, group=3),
             dict(m=16, n=36, k=24, tm=2, tn=4, tk=8, group=4),
+            dict(m=11, n=45, k=12, tm=2, tn=4, tk=4, group=6),
         ],
         grid=lambda m, n, tm, tn: tl.cdiv(m, tm) * tl.cdiv(n, tn),
         machine=small_chip,
@@ -389,9 +395,9 @@ if result.trace:
 #
 # </details>
 #
-# ## 4. How wide a band?
+# ## 4. How tall a band?
 #
-# In the explorer the best band was the widest that stays in L2, since `B` is fetched once a band.
+# In the explorer the best band was the tallest that stays in L2, since `B` is fetched once a band.
 # With a longer K no band stays, and only the programs of one wave share their loads. Then what
 # counts is the wave's own shape.
 #
@@ -401,10 +407,17 @@ if result.trace:
 # %%
 guess = 11  # SOLUTION
 
-best = min(range(1, 133), key=lambda group: panels_in_first_wave(132, group))
-predict(guess, best, "best group", within=0.1)
+panels = {group: panels_in_first_wave(132, group) for group in range(1, 133)}
+best = [group for group in panels if panels[group] == min(panels.values())]
+predict(guess, guess if guess in best else best[0], "best group")
 
 # %% [markdown]
+# <details><summary>Explain</summary>
+#
+# The squarest wave is 11 × 12 tiles, either way up. Groups of 11 and of 12 both read 23 panels.
+#
+# </details>
+#
 # ### Exercise 5: `best_group`
 #
 # Tiles need not be square. Return the `group`, from 1 to `cores`, for which the first wave reads
@@ -438,7 +451,9 @@ result = check(
             "everything is square": dict(cores=16, tm=64, tn=64),
             "the tile is wide": dict(cores=64, tm=32, tn=128),
             "the tile is tall": dict(cores=108, tm=256, tn=64),
-            "the wave ends in mid-column": dict(cores=38, tm=64, tn=48),
+            "the wave ends in mid-column": dict(cores=36, tm=64, tn=48),
+            "one column of tiles is best": dict(cores=6, tm=16, tn=256),
+            "one row of tiles is best": dict(cores=6, tm=256, tn=16),
         },
         draw=lambda rng: dict(
             cores=rng.integers(5, 80), tm=16 * rng.integers(1, 17), tn=16 * rng.integers(1, 17)

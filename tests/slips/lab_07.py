@@ -11,9 +11,10 @@ SLIPS = {
     "lru_misses": [
         ("held.remove(tile)", "continue", "wrong-result: a hit makes a tile recent"),
         ("> capacity", ">= capacity", "wrong-result: the tiles just fit"),
+        ("held.remove(tile)", "pass", "wrong-result: loaded twice running"),
     ],
     "grouped_order": [
-        ("min(group, rows - first_row)", "group", "wrong-result: the last band is lower"),
+        ("min(group, rows - first_row)", "group", "wrong-result: the last band is shorter"),
         ("group * columns", "group * rows", "wrong-result: in a later band"),
         (
             "min(group, rows - first_row)",
@@ -24,10 +25,13 @@ SLIPS = {
     "grouped_matmul": [
         ("columns, group)", "columns, 1)", "over-budget: bytes from DRAM"),
         ("columns, group)", "columns, rows)", "over-budget: L2 holds 1,000 bytes"),
+        ("columns, group)", "columns, 3)", "over-budget: bytes from DRAM"),
         K_LOOP,
     ],
     "best_group": [
-        ("tl.cdiv(cores, group)", "cores / group", "wrong-result: more than it need"),
+        ("tl.cdiv(cores, group)", "cores / group", "wrong-result: ends in mid-column"),
         ("group * tm", "group * tn", "wrong-result: the tile is wide"),
+        ("cores + 1", "cores", "wrong-result: one column of tiles"),
+        ("range(1,", "range(2,", "wrong-result: one row of tiles"),
     ],
 }
