@@ -19,6 +19,7 @@
 
 # %%
 import dataclasses
+import re
 
 import numpy as np
 from IPython.display import display
@@ -30,8 +31,9 @@ from tilelab.lab import FunctionCheck, KernelCheck, check, predict, summary
 # ## 1. The last wave
 #
 # Giving each program one whole output tile, as we always have, is called **data-parallel**. A
-# **schedule** says which **worker** does what; here there is one worker on each core. Each bar
-# below is a tile, marked with its `i,j`. A **step** is one turn of the K loop.
+# **schedule** says which **worker** does what, and a **scheduler** is a rule for making one. Here
+# there is one worker on each core. Each bar below is a tile, marked with its `i,j`. A **step** is
+# one turn of the K loop.
 
 # %%
 nine_tiles, tile = tl.Gemm(192, 192, 256), (64, 64, 32)
@@ -55,9 +57,10 @@ predict(guess, after.seconds / before.seconds, "factor on the modelled time", wi
 # **wave quantisation**.
 #
 # </details>
-#
-# Once you have predicted, this cell draws the time against M. Drag M across a jump (the arrow keys
-# move it by one). Follow the solid line; the other two are the cures of sections 2 and 3.
+
+# %% [markdown]
+# Once you have predicted, this cell draws the time and the MFU against M. Drag M across a jump (the
+# arrow keys move it by one). Follow the solid line; sections 2 and 3 explain the other two.
 
 # %%
 if guess is not None:
@@ -66,8 +69,9 @@ if guess is not None:
 # %% [markdown]
 # ### Exercise 1: `wave_efficiency`
 #
-# Return the share of the cores' time, from 0 to 1, in which they have a tile to work on, when an
-# `m` × `n` output runs data-parallel. A tile that overhangs an edge takes as long as any other.
+# A schedule's **efficiency** is the share of the cores' time, from 0 to 1, in which they are busy
+# with a tile. Return it for an `m` × `n` output that runs data-parallel. A tile that overhangs an
+# edge takes as long as any other.
 
 
 # %%
@@ -112,10 +116,11 @@ result = check(
 #
 # Smaller tiles would fill the waves better, but they read more bytes. **Split-K** keeps the tile,
 # and cuts its K loop into slices for different programs. Each slice gives a **partial sum**, which
-# goes to a scratch array, the **workspace**. A **fix-up** then adds each tile's partial sums.
+# goes to a scratch array, the **workspace**. Each tile's partial sums are then added up, and each
+# such addition is a **fix-up**.
 #
 # **Predict.** The nine tiles above kept four cores 75% busy. How busy are they, from 0 to 1, if
-# each tile is split in two? Leave the fix-up out.
+# each tile is split in two? Leave the fix-ups out.
 
 # %%
 guess = 0.9  # SOLUTION
@@ -128,10 +133,11 @@ if guess is not None:
 # %% [markdown]
 # ### Exercise 2: `split_k_layer`
 #
-# Compute `c = relu(a @ b)` with each tile's steps shared among `splits` programs. This is a plain
-# function that makes two launches, so write the two kernels in the same cell. The workspace can be
-# `np.empty((splits, m, n), "float32")`. `splits` need not divide the number of steps. **Budget:**
-# no program has more than its share of the steps, rounded up.
+# Compute `c = max(a @ b, 0)` with each tile's steps shared among `splits` programs. This is a plain
+# function that makes two launches, one for the partial sums and one for the fix-ups, so write the
+# two kernels in the same cell. The workspace can be `np.empty((splits, m, n), "float32")`. `splits`
+# need not divide the number of steps. **Budget:** no program has more than its share of the steps,
+# rounded up.
 
 
 # %%
@@ -171,6 +177,7 @@ result = check(
             dict(m=5, n=7, k=85, tm=4, tn=4, tk=8, splits=4),
             dict(m=5, n=7, k=66, tm=4, tn=4, tk=8, splits=4),
         ],
+        mistakes={"The sum is right, but max(..., 0) was never applied.": lambda a, b: a @ b},
         max_program_flops=lambda k, tm, tn, tk, splits: (
             tm * tn * (2 * tk * tl.cdiv(tl.cdiv(k, tk), splits) + 4)
         ),
@@ -187,12 +194,14 @@ result = check(
 # </details>
 # <details><summary>Hint 2</summary>
 #
-# The workspace has three axes, so a tile that is stored there needs three too: `acc[None]`.
+# The workspace has three axes, so a tile that is stored there needs three too: `acc[None]`. One
+# that is loaded from there has three as well, and `.sum(axis=0)` leaves two.
 #
 # </details>
 # <details><summary>Hint 3</summary>
 #
-# `relu(x) + relu(y)` is not `relu(x + y)`. The epilogue belongs in the fix-up, after the sum.
+# `max(x, 0) + max(y, 0)` is not `max(x + y, 0)`. The epilogue belongs in the second kernel, after
+# the sum.
 #
 # </details>
 #
@@ -202,8 +211,8 @@ result = check(
 # all the tiles end to end, and gives each worker one equal stretch of that line. A stretch may
 # start or stop in the middle of a tile.
 #
-# **Predict.** 1,000 tiles of 100 steps run on 108 workers. Split-K by 2 makes 1,000 fix-up
-# additions, one for each tile. About how many does Stream-K make?
+# **Predict.** 1,000 tiles of 100 steps run on 108 workers. Split-K by 2 makes 1,000 fix-ups, one
+# for each tile. About how many does Stream-K make?
 
 # %%
 guess = 104  # SOLUTION
@@ -223,7 +232,8 @@ predict(guess, streams.fix_ups, "fix-ups", within=0.1)
 #
 # Return one list for each worker, of `(tile, range(first, stop))`: a tile's number, and the steps
 # of that tile which the worker does. No worker may have more steps than an equal share, rounded up,
-# and there must be fewer fix-ups than workers. For example, `stream_k_lists(3, 4, 2)` could be
+# and there may be no more fix-ups than Stream-K makes at worst. For example,
+# `stream_k_lists(3, 4, 2)` could be
 #
 # ```python
 # [[(0, range(0, 4)), (1, range(0, 2))], [(1, range(2, 4)), (2, range(0, 4))]]
@@ -251,7 +261,7 @@ def judge_lists(lists, tiles, steps, workers):
     try:
         made = tl.schedule(tl.Gemm(tiles, 1, steps), (1, 1, 1), workers, lambda *_: lists)
     except tl.TileError as error:
-        return f"with the tiles in one column, {error}"
+        return re.sub(r"tile \((\d+), 0\)", r"tile \1", str(error))  # (i, 0) is tile number i
     if made.longest > (share := tl.cdiv(tiles * steps, workers)):
         return f"one worker has {made.longest} steps, and none need have more than {share}"
     if made.fix_ups >= workers:
@@ -259,7 +269,7 @@ def judge_lists(lists, tiles, steps, workers):
     return None
 
 
-result = check(
+lists_result = check(
     FunctionCheck(
         "stream_k_lists",
         judge=judge_lists,
@@ -289,8 +299,9 @@ result = check(
 # used up.
 #
 # </details>
-#
-# tilelab can run your lists for real, with a workspace and a fix-up:
+
+# %% [markdown]
+# tilelab can run your lists for real, with a workspace and fix-ups:
 
 
 # %%
@@ -299,7 +310,7 @@ def my_scheduler(gemm, tile, workers):
     return stream_k_lists(cut.tiles, cut.steps, workers)
 
 
-if result.passed:
+if lists_result.passed:
     a, b = np.random.default_rng(0).integers(-5, 6, (2, 192, 192)).astype("float32")
     with tl.record(executor="fast") as trace:
         c = tl.matmul(a, b, tile, scheduler=my_scheduler, workers=4)
@@ -309,13 +320,14 @@ if result.passed:
 # ## 4. When splitting loses
 #
 # Here are the schedulers side by side. The fourth is yours, once exercise 3 has passed. Its menu
-# also has the **hybrids**, which stream only the tiles of the last wave or two. That keeps most
-# workers at the same k, so that they still share their loads in L2 as they did in lab 07.
+# also has the **hybrids**, `one_tile` and `two_tile` Stream-K, which stream only the tiles of the
+# last wave or two. That keeps most workers at the same step, so that they still share their loads
+# in L2 as they did in lab 07.
 #
-# Drag M. Then make K small, and watch the black bars.
+# Drag M. Then make K small, and watch the fix-ups, in black.
 
 # %%
-tl.explore.schedulers(my_scheduler if result.passed else "two_tile")
+tl.explore.schedulers(my_scheduler if lists_result.passed else "two_tile")
 
 # %% [markdown]
 # **Predict.** One tile of 128 × 128 has K = 16384, so data-parallel uses just one of an A100's 108
@@ -332,14 +344,15 @@ times = {
 predict(guess, min(times, key=lambda w: times[w].seconds), "workers (modelled)", within=0.7)
 
 # %% [markdown]
-# <details><summary>Explain: why not all of them?</summary>
+# <details><summary>Explain</summary>
 #
 # With $w$ workers the steps take a time that falls as $1/w$, but one core has to read $w$ partial
 # sums. Soon another worker adds more than it saves. The Stream-K paper finds the same on a real
 # A100, where 8 are best (Osama et al., arXiv:2301.03598, figure 8).
 #
 # </details>
-#
+
+# %% [markdown]
 # The last two exercises use a chip like `toy` with any number of cores, and tiles of 64 × 64 × 32.
 # `speed_up` is the modelled time of data-parallel over that of Stream-K. Try it as often as you
 # like.
@@ -380,21 +393,23 @@ def stream_k_wins(cores):
 
 
 # %% tags=["check"]
-def judge_problem(problem, cores, wanted):
+def judge_problem(problem, cores, least=0, most=np.inf):
     if len(problem) != 3 or any(size not in range(1, 8193) for size in problem):
         return f"{problem} is not three whole numbers, each from 1 to 8192"
     m, n, k = map(int, problem)
     if (tiles := tl.cdiv(m, 64) * tl.cdiv(n, 64)) < cores:
-        return f"{problem} has only {tiles} tiles"
+        return f"{problem} has fewer 64 × 64 tiles than cores: only {tiles}"
     found = speed_up(m, n, k, cores)
-    return None if wanted(found) else f"on {problem} the speed-up is {found:.3f}"
+    wanted = f"{least} or more" if least else f"{most} or less"
+    fault = f"on {problem} the speed-up is {found:.3f}, and should be {wanted}"
+    return None if least <= found <= most else fault
 
 
 CHIPS = {"there are 8 cores": dict(cores=8), "there are 27 cores": dict(cores=27)}
 result = check(
     FunctionCheck(
         "stream_k_wins",
-        judge=lambda problem, cores: judge_problem(problem, cores, lambda found: found >= 1.5),
+        judge=lambda problem, cores: judge_problem(problem, cores, least=1.5),
         cases=CHIPS,
         draw=lambda rng: dict(cores=rng.integers(6, 65)),
     )
@@ -403,7 +418,7 @@ result = check(
 # %% [markdown]
 # <details><summary>Hint 1</summary>
 #
-# Which number of tiles is worst for data-parallel? Look at the sawtooth again.
+# Which number of tiles is worst for data-parallel? Look again at where its MFU drops, in section 1.
 #
 # </details>
 # <details><summary>Hint 2</summary>
@@ -428,7 +443,7 @@ def stream_k_loses(cores):
 result = check(
     FunctionCheck(
         "stream_k_loses",
-        judge=lambda problem, cores: judge_problem(problem, cores, lambda found: found <= 0.95),
+        judge=lambda problem, cores: judge_problem(problem, cores, most=0.95),
         cases=CHIPS,
         draw=lambda rng: dict(cores=rng.integers(6, 65)),
     )
@@ -443,17 +458,18 @@ result = check(
 # <details><summary>Hint 2</summary>
 #
 # With exactly two full waves it splits no tile, and so pays nothing. Try one tile fewer than that,
-# and only a few steps.
+# and only two or three steps.
 #
 # </details>
 #
 # ## 5. Several workers on a core
 #
 # We have put one worker on each core. A GPU can hold several there at once, if their tiles fit its
-# shared memory and its registers together. It runs a program as a *block* of threads, in *warps* of
-# 32, and keeps the operands of several steps (*stages*) in shared memory, so that loads overlap
-# arithmetic. `tl.can_implement` adds it all up, and lists every rule that is broken. Try 6 stages,
-# `warps=(1, 2, 1)`, and K = 4100.
+# shared memory and its registers together. It runs a program as a *block* of threads, in teams of
+# 32 called *warps*; `warps` says how many share the tile along M, N and K. It keeps the operands of
+# several steps (*stages*) in shared memory, so that loads overlap arithmetic. `tl.can_implement`
+# adds it all up, and lists every rule that is broken. Try 6 stages, and `warps=(1, 2, 1)`. Then try
+# K = 4100, so that a row of `A` does not divide into the 16-byte pieces that a thread loads.
 
 # %%
 shape = tl.KernelShape((128, 128, 32), warps=(2, 2, 1), stages=3)
@@ -462,13 +478,13 @@ tl.can_implement(tl.Gemm(4096, 4096, 4096), shape, "a100")
 # %% [markdown]
 # ## Recap
 #
-# - Time goes up in steps, one for each wave. A last wave that is nearly empty costs as much as a
+# - Time goes up in jumps, one for each wave. A last wave that is nearly empty costs as much as a
 #   full one.
 # - Split-K and Stream-K cut along K, so the tile keeps its reuse. They pay for it in fix-ups.
 # - Stream-K's fix-ups grow with the number of workers, and not with the problem.
 # - Splitting wins with few tiles and a long K. It loses with nearly full waves or a short K.
-# - Stream-K can also lose where the operands far outgrow L2: its workers are at different k, so
-#   they no longer share their loads.
+# - Stream-K can also lose where the operands far outgrow L2: its workers are at different steps,
+#   so they no longer share their loads.
 #
 # **Elsewhere.** NVIDIA's matmul library CUTLASS, and HYTLASS, its counterpart for Hygon's chips,
 # choose among these schedulers by a few rules. To see their choice and its reason, run `tilelab

@@ -14,6 +14,7 @@ SLIPS = {
         ("tl.cdiv(m, tm)", "(m // tm)", "wrong-result: overhang"),
     ],
     "split_k_layer": [
+        ("tl.maximum(total, 0)", "total", "known-mistake: never applied"),
         ("acc[None]", "tl.maximum(acc, 0)[None]", "on-each-partial-sum: Without it there"),
         (
             SPLIT_EPILOGUE,
@@ -43,18 +44,18 @@ SLIPS = {
         (
             "(worker + 1) * tiles * steps // workers",
             "(worker + 1) * (tiles * steps // workers)",
-            "wrong-result: nobody has step",
+            "wrong-result: nobody has step 1 of tile 3.",
         ),
         ("min(steps, first + end - at)", "first + end - at", "wrong-result: a tile has only"),
         ("min(steps, first + end - at)", "first + 1", "wrong-result: fix-ups"),
         ("lists[-1]", "lists[0]", "wrong-result: none need have more than"),
     ],
     "stream_k_wins": [
-        ("2048", "64", "wrong-result: the speed-up is"),
-        ("cores + 1", "2", "wrong-result: has only 2 tiles"),
+        ("2048", "64", "wrong-result: should be 1.5 or more"),
+        ("cores + 1", "2", "wrong-result: tiles than cores: only 2"),
     ],
     "stream_k_loses": [
         ("2 * cores - 1", "2 * cores", "wrong-result: the speed-up is 1.000"),
-        ("96", "8192", "wrong-result: the speed-up is"),
+        ("96", "8192", "wrong-result: should be 0.95 or less"),
     ],
 }
