@@ -28,7 +28,7 @@ from tilelab.lab import FunctionCheck, KernelCheck, check, predict, summary
 # %% [markdown]
 # This helper adds up some numbers with a real matmul: a row of them, times a column of ones. It
 # always uses the `step` executor, and we give it whole numbers whose sum within one `dot` is exact.
-# So every result in this lab is the same on any computer.
+# So its results are the same on any computer.
 
 
 # %%
@@ -63,14 +63,15 @@ predict(guess, matmul_sum([1] * 3000, tk=1, acc_dtype="float16"), "the sum")
 # <details><summary>Explain</summary>
 #
 # 2049 needs 12 bits. It lies halfway between 2048 and 2050, so it rounds to 2048, and so does every
-# later sum. The accumulator has **stalled**.
+# later sum. The accumulator has stalled.
 #
 # </details>
 #
 # ### Exercise 1: `stalls_at`
 #
 # An accumulator with `bits` significant bits starts at 0, and adds `term` again and again. `term`
-# is a power of two. Return the value at which it stalls. Suppose that it never overflows.
+# is a power of two. Return the value at which it **stalls**, where adding `term` no longer changes
+# it. Suppose that it never overflows.
 
 
 # %%
@@ -130,11 +131,18 @@ guess = 3000  # SOLUTION
 predict(guess, matmul_sum([1] * 3000, tk=8, acc_dtype="float16"), "the sum")
 
 # %% [markdown]
+# <details><summary>Explain</summary>
+#
+# Every total is now a multiple of 8, and its last three bits, which are 0, need no room. This sum
+# would not stall until 8 × 2048.
+#
+# </details>
+#
 # ### Exercise 2: `rounded_sum`
 #
 # Return, to the last bit, what a float16 accumulator holds after adding up `terms` in steps of
 # `tk`. The terms are whole numbers. `np.float16(x)` rounds `x`, and `float(x)` widens it again. Do
-# not call a matmul.
+# not call `matmul_sum`, or any other matmul.
 
 
 # %%
@@ -178,7 +186,8 @@ result = check(
 # operand first, so keep the accumulator in a Python float.
 #
 # </details>
-#
+
+# %% [markdown]
 # Random data stalls less abruptly, but the errors add up. Each line below is a dtype for the inputs
 # with a dtype for the sums. Which lines rise with K? What do `tile k` and `splits` do to them? Try
 # the positive data too, whose sums keep growing.
@@ -189,7 +198,7 @@ tl.explore.precision()
 # %% [markdown]
 # <details><summary>Explain: why is "16 bits in, 32-bit sums" the usual choice?</summary>
 #
-# Each input is rounded once, so that error does not grow with K: the solid lines. An accumulator is
+# Each input is rounded once, so that error does not grow with K: the level lines. An accumulator is
 # rounded at every step, so its error grows with the number of steps, and a larger `tk` or a split
 # shortens that chain. Narrow inputs halve the traffic. The accumulator never leaves the chip, so a
 # wide one costs only space.
@@ -280,16 +289,16 @@ result = check(
 # the first partial sum starts the total, and the last finishes it. In tilelab a `seed` stands for
 # the luck of one run.
 #
-# **Predict.** Four partial sums are 2²⁴, 1, −2²⁴ and 0, in float32. How many different results can
-# a nondeterministic fix-up give?
+# **Predict.** Four partial sums are 2²⁴, 1, −2²⁴ and 0, in that order and in float32. What does the
+# deterministic fix-up give?
 
 # %%
-guess = 2  # SOLUTION
+guess = 0  # SOLUTION
 
 partials = [2**24, 1, -(2**24), 0]
-runs = [matmul_sum(partials, splits=4, deterministic=False, seed=seed) for seed in range(12)]
-predict(guess, len(set(runs)), "different results")
+predict(guess, matmul_sum(partials, splits=4), "the deterministic sum")
 if guess is not None:
+    runs = [matmul_sum(partials, splits=4, deterministic=False, seed=seed) for seed in range(12)]
     print("nondeterministic:", runs)
     print("deterministic:   ", [matmul_sum(partials, splits=4, seed=seed) for seed in range(12)])
 
@@ -307,7 +316,8 @@ if guess is not None:
 #
 # Return every different result that a nondeterministic float32 fix-up can give for these partial
 # sums, as a sorted list. There are two partial sums or more. Arithmetic on two `np.float32` rounds
-# as the chip does, and `itertools.permutations` gives every order. Do not call a matmul.
+# as the chip does, and `itertools.permutations` gives every order. Do not call `matmul_sum`, or any
+# other matmul.
 
 
 # %%
@@ -327,7 +337,7 @@ def possible_sums(partials):
 # %% tags=["check"]
 def run_every_order(partials):
     orders = itertools.permutations(range(1, len(partials) - 1))
-    rows = ([partials[at] for at in (0, *order, -1)] for order in orders)
+    rows = {tuple(partials[at] for at in (0, *order, -1)) for order in orders}
     return sorted({matmul_sum(row) for row in rows})
 
 
@@ -341,6 +351,8 @@ result = check(
             "a small term can be lost": dict(partials=(BIG, 1, -BIG, 0)),
             "there are only three": dict(partials=(BIG, 1, -BIG)),
             "there are five": dict(partials=(3, 2 * BIG, 5, -2 * BIG, 1)),
+            "there are only two": dict(partials=(BIG, 1)),
+            "there are eight": dict(partials=(BIG, 1, 1, 1, 1, 1, 1, -BIG)),
         },
         draw=lambda rng: dict(
             partials=tuple(rng.permutation([4 * BIG, -4 * BIG, *rng.integers(1, 30, 3)]).tolist())
@@ -385,7 +397,8 @@ def judge_partials(partials, gap):
         return f"there are {len(partials)} partial sums, and not four"
     first, x, y, last = partials
     found = sorted({matmul_sum([first, x, y, last]), matmul_sum([first, y, x, last])})
-    return None if found == [0, gap] else f"the runs give {' or '.join(map(str, found))}"
+    fault = f"the runs give {' or '.join(map(str, found))}, and should give both 0 and {gap}"
+    return None if found == [0, gap] else fault
 
 
 result = check(
@@ -395,7 +408,7 @@ result = check(
         cases={
             "the gap is 1": dict(gap=1),
             "the gap is 2": dict(gap=2),
-            "it is 999": dict(gap=999),
+            "the gap is 999": dict(gap=999),
         },
         draw=lambda rng: dict(gap=rng.integers(1, 1001)),
     )
@@ -409,7 +422,8 @@ result = check(
 # </details>
 # <details><summary>Hint 2</summary>
 #
-# It must swallow `gap` whole. Exercise 1 says how large that is.
+# It must swallow `gap` whole. Exercise 1 says how large that is when `gap` is a power of two. What
+# swallows 1,024 swallows every smaller `gap` too.
 #
 # </details>
 #

@@ -26,9 +26,15 @@ SLIPS = {
     "possible_sums": [
         ("map(np.float32, partials)", "partials", "wrong-result: a small term can be lost"),
         ("(*arrivals, last)", "(last, *arrivals)", "wrong-result: only three"),
+        (
+            "float(total)",
+            "float(np.sum([first, *arrivals, last]))",
+            "wrong-result: there are eight",
+        ),
     ],
     "unstable_partials": [
         ("2**40", "2**24", "wrong-result: the gap is 2"),
+        ("2**40", "gap * 2**24", "wrong-result: the gap is 999"),
         ("gap, -big, 0", "-big, 0, gap", "wrong-result: the runs give 1.0"),
     ],
 }
