@@ -28,9 +28,9 @@
 #
 # **How a lab works.** Run each cell with Shift+Enter. Where you see `guess = None`, put in your
 # prediction: these carry no marks, and a wrong one teaches most. Where you see
-# `raise NotImplementedError`, write your code. Run it, and then the cell after it, which you need
-# not read: it checks your answer, and says what is wrong if it can. Hints and explanations are
-# folded away: click one to open it.
+# `raise NotImplementedError`, write your code. Run it, and then the folded cell after it, which you
+# need not read: it checks your answer, and says what is wrong if it can. Hints and explanations are
+# folded away too: click one to open it.
 #
 # These notebooks are your own copies, and `tilelab start` never overwrites them. For a fresh copy
 # of one, rename yours and run `tilelab start` again.

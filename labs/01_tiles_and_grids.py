@@ -177,7 +177,8 @@ if guess is not None:
 # the other 1,100 the *useful* FLOPs.
 #
 # </details>
-#
+
+# %% [markdown]
 # ### Exercise 2: `wasted_fraction`
 #
 # An `m` × `n` array is covered by tiles of `tm` × `tn`. Write a plain function that returns the
@@ -227,7 +228,8 @@ result = check(
 # They cover `tl.cdiv(m, tm) * tm` rows. Of the whole covered area, `m * n` elements are real.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 3. Two dimensions
 #
 # For a matrix, a tile has two sides and the grid has two axes. Program `(i, j)` finds itself with
@@ -402,7 +404,8 @@ if guess is not None:
 # bytes, and in lab 02 it becomes the whole story.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 5. A loop inside a program
 #
 # A **reduction** turns many numbers into one, as a sum does. To reduce a long row, one program
@@ -481,7 +484,8 @@ result = check(
 # You need `-np.inf` in two places: where the running result starts, and in the padding.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## Recap
 #
 # - A kernel describes one program, and a launch runs one program per point of the grid, in any

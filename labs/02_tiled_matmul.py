@@ -72,7 +72,8 @@ if guess is not None:
 # thrown away.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 2. One program per tile
 #
 # Let one program make a `tm` × `tn` tile of `C`. It needs `tm` whole rows of `A` and `tn` whole
@@ -151,7 +152,8 @@ if result.trace:
 # *edge*, and arithmetic with its *area*.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 3. The K loop
 #
 # So larger tiles are better, if they fit. A core of an H100, a large GPU, has 228 KiB for the
@@ -349,7 +351,8 @@ result = check(
 # Three things change: the index, the shape, and a `.T` on the loaded tile.
 #
 # </details>
-#
+
+# %% [markdown]
 # ### Exercise 4: `dense_layer`
 #
 # A layer of a network is `max(a @ b + bias, 0)`, with one `bias` for each column. The maximum,
@@ -409,7 +412,8 @@ result = check(
 # or after it?
 #
 # </details>
-#
+
+# %% [markdown]
 # ### Exercise 5: `batched_matmul`
 #
 # Now `a` is a stack of matrices, `batch` × `m` × `k`, and each is multiplied by the same `b`. Write
@@ -464,7 +468,8 @@ result = check(
 # is now `a.shape[2]`.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## Recap
 #
 # - A matmul's useful FLOPs are fixed. Its bytes depend on how often each input is fetched again.

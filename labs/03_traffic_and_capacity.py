@@ -72,7 +72,8 @@ if guess is not None:
 # the reads of `B` halve, the reads of `A` stay as they were, and the total falls by a quarter.
 #
 # </details>
-#
+
+# %% [markdown]
 # ### Exercise 1: `matmul_reads`
 #
 # Return the exact number of bytes that the tiled matmul reads, when each element takes `itemsize`
@@ -120,7 +121,8 @@ result = check(
 # `A` has `m * k` elements, and each *column* of programs reads all of it between them.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 2. What has to fit
 #
 # A program holds three tiles: one of `A`, one of `B` and the accumulator. Inputs are often narrow,
@@ -170,7 +172,8 @@ result = check(
 # Only two of them shrink with `itemsize`.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 3. The best tile that fits
 #
 # **Predict.** Tiles of 64 × 64 and of 16 × 256 have accumulators of the same size. With
@@ -271,7 +274,8 @@ result = check(
 # does not show. But they do keep it well below `tm` and `tn`.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 4. Could anything do better?
 #
 # **Predict.** A new chip has four times the capacity. By about what factor are a large matmul's
@@ -319,7 +323,8 @@ if guess is not None:  # draws the bound; click to see how
 # 02 is as thrifty as a large matmul can be.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 5. Keeping something else on chip
 #
 # So far the *output* has stayed on chip while the inputs streamed past. When a problem has another
@@ -374,7 +379,8 @@ if result.trace:
 # Deal the panels out like cards: `range(first, stop, step)`, starting from your own id.
 #
 # </details>
-#
+
+# %% [markdown]
 # ### Exercise 5: `gated_matmul`
 #
 # The feed-forward block of many language models multiplies one input by two weight matrices, and
@@ -436,7 +442,8 @@ result = check(
 # the epilogue.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## Recap
 #
 # - Traffic depends on `tm` and `tn`, and not on `tk`. The footprint depends on all three.

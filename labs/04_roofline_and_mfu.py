@@ -65,7 +65,8 @@ if guess is not None:
 # waves come later in this lab.
 #
 # </details>
-#
+
+# %% [markdown]
 # ### Exercise 1: `least_seconds`
 #
 # Return the least time in which a chip with this `peak` and `bandwidth` can do `flops` FLOPs and
@@ -226,7 +227,8 @@ result = check(
 # After you store the new velocity, you still have its tile. Do not load it back.
 #
 # </details>
-#
+
+# %% [markdown]
 # ### Exercise 3: `rms_norm`
 #
 # Reductions fuse too. RMS normalisation divides each row of `x` by the root of the mean of its
@@ -279,7 +281,8 @@ if result.passed:
 # The padding is 0, so the sum is right. But how many elements is the *mean* over?
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 3. Tiles do save a matmul
 #
 # A matmul reads the same numbers again and again, and a real chip does not go to DRAM each time.
@@ -386,7 +389,8 @@ tl.explore.matmul(tile=(32, 32, 32), machine="h100")
 # taller than 8 rows, and the chip is busy with padding: lower tile m.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 4. Under the roof
 #
 # The roofline is a ceiling, and two things keep even a compute-bound kernel under it. One is
@@ -455,7 +459,8 @@ result = check(
 # want?
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 5. Your own computer
 #
 # Everything so far was counted or modelled. Now **measure**. `tilelab calibrate`, run in a
@@ -519,7 +524,8 @@ legend = ax.legend(ncols=2)
 # And these roofs are themselves measured, so a lucky run can beat them slightly.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## Recap
 #
 # - Time is at least the larger of FLOPs ÷ peak and bytes ÷ bandwidth. The ridge point says which.

@@ -166,7 +166,8 @@ result = check(
 # grid to be?
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 2. What is in the padding?
 #
 # A softmax turns each row into positive weights that add up to 1: it divides each `exp(x)` by their
@@ -246,7 +247,8 @@ result = check(
 # What has an exponential of 0, and also never wins a maximum?
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 3. Only one step
 #
 # This should be `max(a @ b + bias, 0)`. Its test has ragged edges, but `k` fits in one tile.
@@ -327,7 +329,8 @@ result = check(
 # Two lines have the wrong indentation.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 4. Right every time, and still wrong
 #
 # This sums each column of `x`. To keep many cores busy, every tile of `x` has its own program,
@@ -379,7 +382,8 @@ if guess is not None:
 # `trace.hazards` has an example of each kind of race in it.
 #
 # </details>
-#
+
+# %% [markdown]
 # ### Exercise 4: `mended_column_sums`
 #
 # `tl.atomic_add(array, index, tile)` adds a tile to memory in one indivisible step, so any number
@@ -430,7 +434,8 @@ if result.trace:
 # What was in `y` before the launch? Clearing it inside the same kernel would be another race.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 5. Only a short sum
 #
 # This matmul takes float16 and gives float16, and its logic is sound. A float16 has 11 significant
@@ -470,7 +475,8 @@ predict(guess, c[0, 0], "the sum")
 # 2,048 + 1 rounds back to 2,048.
 #
 # </details>
-#
+
+# %% [markdown]
 # ### Exercise 5: `mended_half_matmul`
 #
 # Keep float16 in memory, and get the result right to float16's precision. A store rounds a tile to
@@ -514,7 +520,8 @@ result = check(
 # The accumulator is never in memory, so making it wider costs no traffic.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## Recap
 #
 # | A test with | hides |

@@ -156,7 +156,8 @@ staged = check(KernelCheck("staged_matmul", **PRODUCT, cases=CASES, must_place="
 # `tl.dot(left, right, None)` is the same as `tl.dot(left, right)`, so one line does for every step.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 2. Addresses
 #
 # `address=` on a load or a `dot`, or a third argument to `tl.move`, says at which byte a tile
@@ -202,7 +203,8 @@ if guess is not None:
 # overwrite the end of A, and the product would be wrong in its last rows.
 #
 # </details>
-#
+
+# %% [markdown]
 # ### Exercise 2: `mended_addresses`
 #
 # Repair it for any tile that fits, keeping an address on every tile. The operands may be float16 or
@@ -250,7 +252,8 @@ if result.passed:
 # Start B's tile where A's ends. Addresses count bytes, not elements.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 3. Pipes
 #
 # Each kind of work has its own hardware, a **pipe**, and the pipes run at the same time:
@@ -282,7 +285,8 @@ if guess is not None:
 # use the same buffer, and then it takes about 100 ns to arrive.
 #
 # </details>
-#
+
+# %% [markdown]
 # ### Exercise 3: `double_buffered`
 #
 # With **two** buffers that are used in turn, one can be filled while the other is read. Write the
@@ -381,7 +385,8 @@ if guess is not None:
 # quarter as many loads, which wait out the 100 ns less often.
 #
 # </details>
-#
+
+# %% [markdown]
 # ### Exercise 4: `panel_matmul`
 #
 # Load panels that are `steps * tk` deep into Mat, and take `steps` tiles from each. Leave the
@@ -438,7 +443,8 @@ result = check(
 # A's panel is `tm` × `steps * tk`, so its windows move to the right. B's move down.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 5. The best legal tile
 #
 # Now all of it together. The three *L0* sliders are `tm`, `tn` and `tk`, and *L1 k* is the depth of
@@ -524,7 +530,8 @@ result = check(
 # under 16.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 6. Or let a compiler do it
 #
 # In PyPTO, a Python framework for Ascend, you write whole-tensor operations, and give only the tile
@@ -548,7 +555,8 @@ predict(guess, trace.peaks["L1"], "bytes of Mat", within=0.03)
 # as the tile.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## Recap
 #
 # - A core's memories are separate, each with its own addresses, and only some moves exist.

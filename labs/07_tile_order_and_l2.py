@@ -64,7 +64,8 @@ predict(guess, fewest, "fewest panels for 9 tiles")
 # tile, L2 is its on-chip memory, and square tiles win.
 #
 # </details>
-#
+
+# %% [markdown]
 # ### Exercise 1: `wave_bytes`
 #
 # `tiles` holds the `(i, j)` of each program in a wave. Return the distinct bytes of `A` and `B`
@@ -120,7 +121,8 @@ result = check(
 # A panel of `A` is `tm` × `k`, and a panel of `B` is `k` × `tn`.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 2. What L2 keeps
 #
 # The next wave may want the same panels again. Whether they are still there depends on what the
@@ -153,7 +155,8 @@ predict(guess, tl.replay_l2(trace, "toy", capacity=9 * 256).hits, "hits")
 # outgrows L2.
 #
 # </details>
-#
+
+# %% [markdown]
 # ### Exercise 2: `lru_misses`
 #
 # `loads` is a sequence of tile numbers. Return how many of them miss in an LRU cache that starts
@@ -217,7 +220,8 @@ result = check(
 # Hit or miss, the tile moves to the end. If the list is then too long, drop its first entry.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 3. A better order
 #
 # To make waves square, cut the grid into **bands** of `group` rows. Go down the first column of a
@@ -332,7 +336,8 @@ if guess is not None:
 # DRAM traffic. The order matters most on a chip with a small L2 or slow DRAM.
 #
 # </details>
-#
+
+# %% [markdown]
 # ### Exercise 4: `grouped_matmul`
 #
 # Put the order to work. This kernel has a **one-dimensional** grid, with one program for each tile
@@ -394,7 +399,8 @@ if result.trace:
 # The number is `tl.program_id(0)`. The rows and columns of tiles come from `c.shape` and `tl.cdiv`.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 4. How tall a band?
 #
 # In the explorer the best band was the tallest that stays in L2, since `B` is fetched once a band.
@@ -417,7 +423,8 @@ predict(guess, guess if guess in best else best[0], "best group")
 # The squarest wave is 11 × 12 tiles, either way up. Groups of 11 and of 12 both read 23 panels.
 #
 # </details>
-#
+
+# %% [markdown]
 # ### Exercise 5: `best_group`
 #
 # Tiles need not be square. Return the `group`, from 1 to `cores`, for which the first wave reads
@@ -472,7 +479,8 @@ result = check(
 # A column that is only partly in the wave still needs its whole panel. Try every `group`.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## Recap
 #
 # - The order of the tiles changes no load, no FLOP and no result. It changes what L2 has to fetch.

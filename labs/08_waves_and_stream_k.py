@@ -111,7 +111,8 @@ result = check(
 # There are `waves * cores` places, and each tile fills one.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 2. Split-K
 #
 # Smaller tiles would fill the waves better, but they read more bytes. **Split-K** keeps the tile,
@@ -204,7 +205,8 @@ result = check(
 # the sum.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 3. Stream-K
 #
 # Split-K cuts every tile, and may still leave a ragged last wave. **Stream-K** lays the steps of
@@ -227,7 +229,8 @@ predict(guess, streams.fix_ups, "fix-ups", within=0.1)
 # large the problem is, and a few happen to fall between two tiles.
 #
 # </details>
-#
+
+# %% [markdown]
 # ### Exercise 3: `stream_k_lists`
 #
 # Return one list for each worker, of `(tile, range(first, stop))`: a tile's number, and the steps
@@ -426,7 +429,8 @@ result = check(
 # A fix-up costs the same whatever K is, so make K long. A single column of tiles will do.
 #
 # </details>
-#
+
+# %% [markdown]
 # ### Exercise 5: `stream_k_loses`
 #
 # Within the same limits, return a problem on which the speed-up is 0.95 or less.
@@ -461,7 +465,8 @@ result = check(
 # and only two or three steps.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 5. Several workers on a core
 #
 # We have put one worker on each core. A GPU can hold several there at once, if their tiles fit its

@@ -66,7 +66,8 @@ predict(guess, matmul_sum([1] * 3000, tk=1, acc_dtype="float16"), "the sum")
 # later sum. The accumulator has stalled.
 #
 # </details>
-#
+
+# %% [markdown]
 # ### Exercise 1: `stalls_at`
 #
 # An accumulator with `bits` significant bits starts at 0, and adds `term` again and again. `term`
@@ -116,7 +117,8 @@ result = check(
 # With 11 bits, ones stall at 2048. How do you get 2048 from 11?
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 2. Now the tile changes the answer
 #
 # `tl.dot(a, b, acc)` works out the step's products in float32, adds `acc`, and rounds to `acc`'s
@@ -137,12 +139,13 @@ predict(guess, matmul_sum([1] * 3000, tk=8, acc_dtype="float16"), "the sum")
 # would not stall until 8 × 2048.
 #
 # </details>
-#
+
+# %% [markdown]
 # ### Exercise 2: `rounded_sum`
 #
 # Return, to the last bit, what a float16 accumulator holds after adding up `terms` in steps of
 # `tk`. The terms are whole numbers. `np.float16(x)` rounds `x`, and `float(x)` widens it again. Do
-# not call `matmul_sum`, or any other matmul.
+# not call `matmul_sum` or `tl.matmul`.
 
 
 # %%
@@ -204,7 +207,8 @@ tl.explore.precision()
 # wide one costs only space.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 3. Sums that never round
 #
 # Whole numbers add exactly, in any order, until they overflow. A **quantised** model stores its
@@ -280,7 +284,8 @@ result = check(
 # broadcast along the rows.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 4. Why two correct runs differ
 #
 # Under split-K, each tile has several partial sums. A **deterministic** fix-up adds them in K
@@ -311,13 +316,14 @@ if guess is not None:
 # time.
 #
 # </details>
-#
+
+# %% [markdown]
 # ### Exercise 4: `possible_sums`
 #
 # Return every different result that a nondeterministic float32 fix-up can give for these partial
 # sums, as a sorted list. There are two partial sums or more. Arithmetic on two `np.float32` rounds
-# as the chip does, and `itertools.permutations` gives every order. Do not call `matmul_sum`, or any
-# other matmul.
+# as the chip does, and `itertools.permutations` gives every order. Do not call `matmul_sum` or
+# `tl.matmul`.
 
 
 # %%
@@ -375,7 +381,8 @@ result = check(
 # and Python's floats have 53 bits.
 #
 # </details>
-#
+
+# %% [markdown]
 # ### Exercise 5: `unstable_partials`
 #
 # "It differs only in the last bits" is true of each addition, and need not be true of the result.
@@ -426,7 +433,8 @@ result = check(
 # swallows 1,024 swallows every smaller `gap` too.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## Recap
 #
 # - Rounding the inputs costs a fixed error. Rounding the sums costs one that grows with the steps,

@@ -166,7 +166,8 @@ result = check(
 # the init would run at every iteration.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 2. Tiling is two steps
 #
 # Each step is a method that returns a new nest, and leaves the old one as it was. `split` turns one
@@ -259,7 +260,8 @@ if result.passed:
 # The tile's side is the *inner* extent: `[None, tm]`. One `reorder` can name all six loops.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 3. Loads and stores are steps too
 #
 # A kernel copies tiles on chip. In a schedule, `cache_read("C", "A")` makes block `C` read a copy
@@ -333,7 +335,8 @@ if result.passed:
 # is one iteration of `j_0`.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 4. Illegal steps
 #
 # `parallel(loop)` lets a loop's iterations run on different cores, and `vectorize(loop)` lets them
@@ -453,7 +456,8 @@ result = check(
 # This time the number that you know is the *outer* extent.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 5. On your own CPU
 #
 # `T.race` compiles nests to machine code with numba, and **measures** them beside numpy. If numba

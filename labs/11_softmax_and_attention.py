@@ -127,7 +127,8 @@ result = check(
 # The padding must never be the maximum, and must add nothing to the sum. One value does both.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 2. A tile at a time
 #
 # A row of 100,000 logits does not fit on chip. It seems that you need three passes over it: for the
@@ -152,7 +153,8 @@ predict(guess, np.exp(row - row.max()).sum(), "total", within=0.03)
 # factor, $e^{3-5}$, so their sum does too, and you need not see them again: $2e^{-2} + e^0$.
 #
 # </details>
-#
+
+# %% [markdown]
 # ### Exercise 2: `merged`
 #
 # You have `top` and `total` for two parts of a row, as plain numbers. Return the pair for both
@@ -201,7 +203,8 @@ result = check(
 # Only ever take `exp` of an old maximum minus the new one, which cannot be above 0.
 #
 # </details>
-#
+
+# %% [markdown]
 # ### Exercise 3: `online_softmax`
 #
 # Now `tn` is much less than a row. Each program walks along its `tm` rows twice: once to find `top`
@@ -282,7 +285,8 @@ result = check(
 # Shrink the old `total` while you still have the old `top`.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 3. Attention
 #
 # Each token has three vectors of length d. Its **query** says what it looks for, its **key** what
@@ -464,7 +468,8 @@ result = check(
 # new terms, `acc` adds their `tl.dot` with a tile of values.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 4. No looking ahead
 #
 # A model that writes text may not see the future. With a **causal mask**, query `r` sees only the

@@ -88,7 +88,8 @@ result = check(
 # Vectors that are made in one matmul lie side by side in its output.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 2. Prefill and decode
 #
 # To read a prompt, the model takes all its tokens at once: that is **prefill**, and M is in the
@@ -114,7 +115,8 @@ predict(guess, many.seconds / one.seconds, "factor on the modelled time", within
 # them. That is why servers gather users into batches.
 #
 # </details>
-#
+
+# %% [markdown]
 # ### Exercise 2: `ridge_tokens`
 #
 # Return the least `m` at which a float16 layer is compute bound: its FLOPs take at least as long,
@@ -171,7 +173,8 @@ result = check(
 # Solve the inequality for `m` and round up, or just count upwards from 1.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 3. Choosing for decode
 #
 # `tl.search` estimates every tile that fits and whose sides are powers of two, under every
@@ -276,7 +279,8 @@ result = check(
 # 32 rows are padding, but that arithmetic is done while the cores wait for the weights anyway.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 4. Choosing for prefill
 #
 # **Predict.** A prompt of 1,040 tokens goes through the *out* layer on an H100, data-parallel, in
@@ -344,7 +348,8 @@ result = check(
 # Try both of them, and plain data-parallel too.
 #
 # </details>
-#
+
+# %% [markdown]
 # ### Exercise 5: `main_loss`
 #
 # Now explain without the tool. Each case is a poor choice on an A100, with 108 cores and K = 4096,
@@ -411,7 +416,8 @@ result = check(
 # take the larger.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## 5. Against a real clock
 #
 # Every time so far was modelled. These five are **measured**: the *out* layer under PyTorch, whose
@@ -443,7 +449,8 @@ if guess is not None:
 # quick. It tells you where to look. Only a clock tells you what happened.
 #
 # </details>
-#
+
+# %% [markdown]
 # ## Recap
 #
 # - Decode is bound by fetching the weights: use one row of tiles, narrow enough to occupy the

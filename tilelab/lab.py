@@ -106,7 +106,8 @@ def predict(guess: Any, actual: Any, what: str, within: float = 0.0) -> None:
         right = str(guess).casefold() == str(actual).casefold()
     said, truth = (_figure(value) for value in (guess, actual))
     far = numbers and not right and guess > 0 and actual > 0
-    details = [f"That is {units.number(actual / guess)} times your guess."] if far else []
+    factor = units.number(actual / guess) if far else "1"
+    details = [f"That is {factor} times your guess."] if factor != "1" else []
     _show(PASSED if right else FAILED, f"{what}: you said {said}, and it is {truth}", details)
 
 

@@ -204,3 +204,13 @@ def test_a_judge_that_lacks_a_name_does_not_blame_the_answer():
 
 def test_a_pair_is_shown_in_plain_numbers():
     assert "returned (3, 0.333333)," in PAIR.run(lambda n: (np.int64(n), np.float64(1 / 3))).message
+
+
+def test_a_long_argument_is_shown_so_that_it_can_be_tried():
+    check = FunctionCheck("f", spec=lambda xs: 0, cases={"always": {"xs": tuple(range(40))}})
+    assert check.run(len).case == f"xs={tuple(range(40))}"
+
+
+def test_a_near_miss_is_not_called_once_the_guess(capsys):
+    lab.predict(2047, 2048, "the sum")
+    assert capsys.readouterr().out == "✗ the sum: you said 2,047, and it is 2,048\n"

@@ -30,7 +30,7 @@ HONEST = {
     "numpy's function of that name": ("import numpy as np", "int(np.ceil(n / size))"),
     "imported from numpy": ("from numpy import ceil", "int(ceil(n / size))"),
     "alone": ("", "-(-n // size)"),
-    "a helper": ("def up(a, b): return -(-a // b)", "up(n, size)"),
+    "its own helper": ("def up(a, b): return -(-a // b)", "up(n, size)"),
     "a helper of that name": ("def cdiv(a, b): return -(-a // b)", "cdiv(n, size)"),
     "compared elsewhere": ("import tilelab as tl\ntheirs = tl.cdiv(9, 4)", "-(-n // size)"),
     "imported beside another name": (
@@ -65,6 +65,14 @@ def test_an_answer_that_reaches_the_name_is_refused(marked, way):
     mark = marked(*READY_MADE[way])
     assert (mark.status, mark.cause) == ("failed", "ready-made")
     assert mark.details[0].startswith("This uses tilelab's own ")
+
+
+@pytest.mark.parametrize("way", [x for x in READY_MADE | HONEST if x != "a module"])
+def test_the_notebook_agrees_with_the_grader(tmp_path, way):
+    above, tiles = (READY_MADE | HONEST)[way]
+    exec(f"{above}\n{ANSWER.format(tiles)}", names := {})
+    verdict = open_lab(classes.write_lab(tmp_path, LAB)).checks[0].exercise.run(names["padding"])
+    assert verdict.cause == ("ready-made" if way in READY_MADE else None)
 
 
 @pytest.mark.parametrize("way", HONEST)

@@ -55,7 +55,7 @@ MISTAKES = [
     (lambda x, n: np.asarray(tile(x)), "cannot steer Python or leave the kernel"),
     (lambda x, n: np.sum(tile(x)), r"tile\.sum\(\) in place of"),
     (lambda x, n: tl.load(tile(x), (0, 0), (2, 2)), "name been reused for a tile"),
-    (lambda x, n: tl.program_id(1), r"the grid \(3,\) has no axis 1; its axes are 0"),
+    (lambda x, n: tl.program_id(1), r"the grid \(3,\) has no axis 1; its only axis is 0"),
     (lambda x, n: tl.cdiv(4, 0), "must be 1 or more, got 0"),
     (lambda x, n: tl.cdiv(4.0, 3), "For floats, write math.ceil"),
     (lambda x, n: tl.add(tile(x), tile(x)), "whole arrays, outside a kernel"),

@@ -40,7 +40,7 @@ def test_expressions_match_numpy(function):
     (_, out), _ = agree(
         kernel[2], lambda: (np.concatenate([X, X * 2]), np.zeros_like(expected)), tolerance=1e-6
     )
-    np.testing.assert_allclose(out, expected, rtol=1e-6)
+    np.testing.assert_allclose(out, expected, 1e-6, 2e-6)  # numpy 2.0's power is not its square
 
 
 @pytest.mark.parametrize(

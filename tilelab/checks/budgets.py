@@ -28,7 +28,9 @@ def _unshared(run: Attempt) -> Finding:
     grid = units.dims(run.trace.launches[0].grid)
     if run.grid_is_given:
         return Finding("over-budget", f"The check launches a grid of {grid}: give each its share.")
-    return Finding("over-budget", f"Share the work among more programs than a grid of {grid} has.")
+    return Finding(
+        "over-budget", f"The grid is {grid}. Share the work more evenly, or among more programs."
+    )
 
 
 def _evicted(run: Attempt) -> Finding:

@@ -1,20 +1,21 @@
 """Checking a plain function, such as a formula or a choice of tile."""
 
-import dis
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from fractions import Fraction
-from types import CodeType
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 
+from tilelab.checks.borrowing import names_used, with_helpers
 from tilelab.checks.execution import Failure, Runner
 from tilelab.checks.task import Case
 from tilelab.checks.verdict import FAILED, PASSED, Verdict, not_attempted
 from tilelab.errors import TileError, describe
 
 NUMBERS = (int, float, np.integer, np.floating)
+LONGEST_ARGUMENT = 500  # characters
 DRAWN = "the case is a new one, drawn at random"
 
 
@@ -57,10 +58,12 @@ class FunctionCheck:
         """Call `answer` on the listed cases, and then on some that are drawn from `seed`."""
         if answer is None:
             return not_attempted(self.name, self.points)
-        code = getattr(answer, "__code__", None)
-        if (own := self.own_function) and code and own in (code.co_name, *code.co_names):
-            return self.borrowed()
-        if code and (refusal := self.ready_made(members(code))) is not None:
+        functions = with_helpers(answer) if isinstance(answer, FunctionType) else []
+        for function in functions:
+            if self.own_function in (function.__code__.co_name, *function.__code__.co_names):
+                return self.borrowed()
+        used = (name for function in functions for name in names_used(function))
+        if (refusal := self.ready_made(used)) is not None:
             return refusal
         runner = Runner.of(answer)
         verdict = self._on(runner, self.cases)
@@ -143,25 +146,6 @@ class FunctionCheck:
         return f"it returned {_shown(result)}, and should have returned {_shown(expected)}"
 
 
-def is_numpy(path: str) -> bool:
-    """`np.matmul` is only `@`, and no part of tilelab."""
-    return path.partition(".")[0] in ("np", "numpy")
-
-
-def members(code: CodeType) -> Iterator[str]:
-    """What the code looks up after a dot, or imports, unless it is from numpy."""
-    owner = ""
-    for step in dis.get_instructions(code):
-        if step.opname in ("LOAD_ATTR", "LOAD_METHOD", "IMPORT_NAME", "IMPORT_FROM"):
-            owner = step.argval if step.opname == "IMPORT_NAME" else owner
-            if not is_numpy(owner):
-                yield from step.argval.split(".")
-        elif step.opname.startswith("LOAD_") and isinstance(step.argval, str):
-            owner = step.argval
-        elif isinstance(step.argval, CodeType):
-            yield from members(step.argval)
-
-
 def _same(result: Any, expected: Any, tolerance: float) -> bool:
     if isinstance(expected, tuple | list | np.ndarray):
         several = isinstance(result, tuple | list | range) or np.ndim(result) > 0
@@ -198,5 +182,11 @@ def _shown(value: Any) -> str:
     return f"{value:.6g}" if isinstance(value, float) else describe(value)
 
 
+def _in_full(value: Any) -> str:
+    """A long argument too, so that the student can try the case."""
+    fits = isinstance(value, tuple | list) and len(repr(value)) <= LONGEST_ARGUMENT
+    return repr(value) if fits and len(value) > 4 else _shown(value)
+
+
 def _text(case: Case) -> str:
-    return ", ".join(f"{name}={_shown(value)}" for name, value in case.items())
+    return ", ".join(f"{name}={_in_full(value)}" for name, value in case.items())

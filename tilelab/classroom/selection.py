@@ -4,7 +4,7 @@ import builtins
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
-from tilelab.checks.function_check import is_numpy
+from tilelab.checks.borrowing import is_numpy
 from tilelab.classroom.statements import Statement
 
 

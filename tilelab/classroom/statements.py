@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from IPython.core.inputtransformer2 import TransformerManager
 
-from tilelab.checks.function_check import members
+from tilelab.checks.borrowing import members
 
 CHECKS = frozenset({"KernelCheck", "FunctionCheck"})
 SHOWS = frozenset({"check", "predict", "summary", "show", "display", "explore", "plots", "plt"})

@@ -47,9 +47,10 @@ class LivePicture(widgets.VBox):  # type: ignore[misc]
         self.caption = widgets.HTML(layout={"min_height": "3em", "max_width": "1000px"})
         self.sentence = ""
         self.canvas: Canvas | None = None
-        rows = [*rows, [self.image] if beside is None else [self.image, beside]]
+        first = [*rows[0], widgets.HTML(STYLE, layout={"display": "none"})]
+        rows = [first, *rows[1:], [self.image] if beside is None else [self.image, beside]]
         boxes = [widgets.HBox(list(row), layout={"flex_flow": "row wrap"}) for row in rows]
-        super().__init__([*boxes, self.caption, widgets.HTML(STYLE, layout={"display": "none"})])
+        super().__init__([*boxes, self.caption])
         self.add_class("tilelab")
         for control in self.controls.values():
             control.observe(lambda _: self.redraw(), "value")

@@ -89,7 +89,8 @@ def axis_of(axis: Any, rank: int, what: str) -> int:
     axis = operator.index(integer(axis, f"the axis of {what}"))
     if not -rank <= axis < rank:
         choices = ", ".join(map(str, range(rank))) or "none"
-        raise TileError(f"{what} has no axis {axis}; its axes are {choices}")
+        known = "its only axis is 0" if rank == 1 else f"its axes are {choices}"
+        raise TileError(f"{what} has no axis {axis}; {known}")
     return int(axis) % rank
 
 

@@ -93,7 +93,7 @@ class WorkersPanel(Panel):
         self.bars.set_linewidth(0.8 if count <= 16 and len(faces) < OUTLINED else 0)
         self.bars.set_antialiased(count <= 16)
         self.idle.set_verts(rectangles(0, 0, (main + fix_up) / span, 1))
-        self.heading.set_text(f"{schedule.name}: {schedule.efficiency:.0%} busy")
+        self.heading.set_text(f"{schedule.name}: {schedule.efficiency:.0%} efficient")
         timed = isinstance(work, Estimate)
         self.end.set_text(
             units.duration(main + fix_up) if timed else units.plural(int(main), "step")
@@ -149,7 +149,7 @@ def schedule(work: Schedule | Estimate, *, ax: Axes | None = None) -> Axes:
     >>> streams = tl.schedule(tl.Gemm(96, 96, 128), (32, 32, 32), 4, "stream_k")
     >>> ax = tl.plots.schedule(streams)
     >>> ax.texts[0].get_text()
-    'Stream-K: 100% busy'
+    'Stream-K: 100% efficient'
     """
     drawn = drawable(work)
     panel = WorkersPanel(style.axes_or_new(ax, (7.0, 2.5)))
@@ -162,7 +162,8 @@ def schedule(work: Schedule | Estimate, *, ax: Axes | None = None) -> Axes:
         else ""
     )
     panel.label_axes(timed or "K steps (counted)", "worker")
-    panel.legend_below([key(*entry) for entry in KEYS], 4, drop=0.16)
+    keys = KEYS if drawn.fix_ups else [KEYS[0], KEYS[-1]]  # only a split tile has the others
+    panel.legend_below([key(*entry) for entry in keys], 4, drop=0.16)
     if len(panel.tiles) <= LABELLED and drawn.workers <= 8:
         _label(panel.ax, panel.corners, [",".join(map(str, drawn.index(x))) for x in panel.tiles])
     return panel.ax

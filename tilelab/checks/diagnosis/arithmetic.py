@@ -138,18 +138,19 @@ def narrow_accumulator(evidence: Evidence) -> Finding | None:
         op
         for op in run.ops
         if op.name in ("dot", "add", "atomic_add", "astype")
-        and dtypes.epsilon(op.dtype) > dtypes.epsilon(wanted) > 0
+        or (op.name == "store" and op.dtype != run.task.dtype_of(name))  # to a scratch array
+        if dtypes.epsilon(op.dtype) > dtypes.epsilon(wanted) > 0
     ]
     if not rounding:
         return None
-    op = max(rounding, key=lambda op: (op.name != "astype", rounding.count(op)))
+    op = max(rounding, key=lambda op: (op.name not in ("astype", "store"), rounding.count(op)))
     expected = run.trial.expected[name]
     error = np.max(abs(run.arrays[name].astype(float) - expected)) / np.max(abs(expected))
     exact = run.task.trial(run.trial.case, _exact, run.trial.seed)
     if not (error < 64 * dtypes.epsilon(op.dtype) and sound(run.again(trial=exact))):
         return None
     cause, what = "narrow-accumulator", f"The sum is kept in {op.dtype} and rounded at every step"
-    if op.name == "astype":
+    if op.name in ("astype", "store"):
         cause, what = "narrow-conversion", f"A tile is converted to {op.dtype}"
     return Finding(
         cause,
