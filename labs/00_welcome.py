@@ -19,8 +19,8 @@
 # | [04 Roofline and MFU](04_roofline_and_mfu.ipynb) | how bytes and FLOPs turn into time | 70 | 03 |
 # | [05 Debugging clinic](05_debugging_clinic.ipynb) | how wrong kernels pass easy tests | 60 | 02 |
 # | [06 On-chip memory](06_on_chip_memory.ipynb) | how to place tiles by hand, and what a second buffer buys | 75 | 03 |
-# | [07 Tile order and L2](07_tile_order_and_l2.ipynb) | how the same loads can take a third of the DRAM traffic | 60 | 04 |
-# | [08 Waves, split-K and Stream-K](08_waves_and_stream_k.ipynb) | why one more row can double the time, and what to do about it | 75 | 07 |
+# | [07 Tile order and L2](07_tile_order_and_l2.ipynb) | why it matters which tiles are computed together | 60 | 04 |
+# | [08 Waves, split-K and Stream-K](08_waves_and_stream_k.ipynb) | what one more row can cost, and what to do about it | 75 | 07 |
 # | [09 Precision and determinism](09_precision_and_determinism.ipynb) | why two correct runs can differ | 60 | 08 |
 # | [10 Loop schedules](10_loop_schedules.ipynb) | how the same loops, reordered, run many times faster on your own CPU | 75 | 03, 08 |
 # | [11 Softmax and attention](11_softmax_and_attention.ipynb) | how the n × n matrix never has to exist | 80 | 04, 05 |

@@ -100,6 +100,7 @@ def add_vectors(a, b, c, size):
 
 
 # %% tags=["check"]
+# Run this cell to check `add_vectors`.
 vectors_result = check(
     KernelCheck(
         "add_vectors",
@@ -195,6 +196,7 @@ def wasted_fraction(m, n, tm, tn):
 
 
 # %% tags=["check"]
+# Run this cell to check `wasted_fraction`.
 def counted_waste(m, n, tm, tn):
     with tl.record() as trace:
         tl.relu(np.ones((m, n)), tile=(tm, tn))
@@ -267,6 +269,7 @@ def squared_error(a, b, c, tm, tn):
 
 
 # %% tags=["check"]
+# Run this cell to check `squared_error`.
 result = check(
     KernelCheck(
         "squared_error",
@@ -360,6 +363,7 @@ def add_bias(x, bias, y, tm, tn):
 
 
 # %% tags=["check"]
+# Run this cell to check `add_bias`.
 result = check(
     KernelCheck(
         "add_bias",
@@ -450,6 +454,7 @@ def row_maxima(x, y, tm, tn):
 
 
 # %% tags=["check"]
+# Run this cell to check `row_maxima`.
 result = check(
     KernelCheck(
         "row_maxima",

@@ -112,6 +112,7 @@ def panel_matmul(a, b, c, tm, tn):
 
 
 # %% tags=["check"]
+# Run this cell to check `panel_matmul`.
 def two_panels_each(m, n, k, tm, tn):
     """The bytes that the ready-made matmul reads."""
     moved = tl.estimate(tl.Gemm(m, n, k, "float32"), "toy", (tm, tn, k)).l2_bytes
@@ -208,6 +209,7 @@ def tiled_matmul(a, b, c, tm, tn, tk):
 
 
 # %% tags=["check"]
+# Run this cell to check `tiled_matmul`.
 def three_tiles(tm, tn, tk):
     """The bytes that the ready-made matmul holds on chip."""
     return tl.estimate(tl.Gemm(1, 1, 1, "float32"), "toy", (tm, tn, tk)).footprint
@@ -291,14 +293,13 @@ with tl.record(executor="count") as by_tile:
 predict(guess, by_element.bytes_read / by_tile.bytes_read, "ratio of the bytes read")
 
 # %% [markdown]
-# The explorer below counts **your** kernel again each time that you move a slider. Watch the top
-# bar, marked *L2*, which has all the bytes that your kernel loads and stores. Which sliders move
-# it? What stops you from making the tile larger still?
+# Once it has passed, the explorer below counts **your** kernel again each time that you move a
+# slider. Watch the top bar, marked *L2*, which has all the bytes that your kernel loads and stores.
+# Which sliders move it? What stops you from making the tile larger still?
 
 # %%
-tl.explore.matmul(
-    tiled_matmul, m=1000, n=1000, k=1000, tile=(32, 32, 32), dtype="float32", machine="toy"
-)
+yours = tiled_matmul if tiled_result.passed else None
+tl.explore.matmul(yours, m=1000, n=1000, k=1000, tile=(32, 32, 32), dtype="float32", machine="toy")
 
 # %% [markdown]
 # ## 5. Variations
@@ -325,6 +326,7 @@ def matmul_bt(a, b, c, tm, tn, tk):
 
 
 # %% tags=["check"]
+# Run this cell to check `matmul_bt`.
 result = check(
     KernelCheck(
         "matmul_bt",
@@ -376,6 +378,7 @@ def dense_layer(a, b, bias, c, tm, tn, tk):
 
 
 # %% tags=["check"]
+# Run this cell to check `dense_layer`.
 result = check(
     KernelCheck(
         "dense_layer",
@@ -443,6 +446,7 @@ def batched_matmul(a, b, c, tm, tn, tk):
 
 
 # %% tags=["check"]
+# Run this cell to check `batched_matmul`.
 result = check(
     KernelCheck(
         "batched_matmul",

@@ -89,6 +89,7 @@ def matmul_reads(m, n, k, tm, tn, itemsize):
 
 
 # %% tags=["check"]
+# Run this cell to check `matmul_reads`.
 result = check(
     FunctionCheck(
         "matmul_reads",
@@ -142,6 +143,7 @@ def matmul_footprint(tm, tn, tk, itemsize):
 
 
 # %% tags=["check"]
+# Run this cell to check `matmul_footprint`.
 result = check(
     FunctionCheck(
         "matmul_footprint",
@@ -222,6 +224,7 @@ def best_tile(m, n, k, capacity):
 
 
 # %% tags=["check"]
+# Run this cell to check `best_tile`.
 def judge_tile(tile, m, n, k, capacity):
     if len(tile) != 3 or any(side not in range(8, 257, 8) for side in tile):
         return f"{tile} is not three multiples of 8, each from 8 to 256"
@@ -352,6 +355,7 @@ def tall_matmul(a, b, c, tm, workers):
 
 
 # %% tags=["check"]
+# Run this cell to check `tall_matmul`.
 result = check(
     KernelCheck(
         "tall_matmul",
@@ -406,6 +410,7 @@ def gated_matmul(a, gate, up, c, tm, tn, tk):
 
 
 # %% tags=["check"]
+# Run this cell to check `gated_matmul`.
 result = check(
     KernelCheck(
         "gated_matmul",

@@ -81,6 +81,7 @@ def least_seconds(flops, nbytes, peak, bandwidth):
 
 
 # %% tags=["check"]
+# Run this cell to check `least_seconds`.
 def judge_seconds(seconds, flops, nbytes, peak, bandwidth):
     if not seconds > 0:
         return f"{seconds} is not a positive time"
@@ -197,6 +198,7 @@ def momentum_step(w, v, g, rate, size):
 
 
 # %% tags=["check"]
+# Run this cell to check `momentum_step`.
 result = check(
     KernelCheck(
         "momentum_step",
@@ -249,6 +251,7 @@ def rms_norm(x, y, tm, tn):
 
 
 # %% tags=["check"]
+# Run this cell to check `rms_norm`.
 result = check(
     KernelCheck(
         "rms_norm",
@@ -321,6 +324,7 @@ def ridge_tile(peak, bandwidth, itemsize):
 
 
 # %% tags=["check"]
+# Run this cell to check `ridge_tile`.
 def judge_side(t, peak, bandwidth, itemsize):
     def fed(t):
         """The FLOP/s that memory can keep up with, over one step of the K loop."""
@@ -423,6 +427,7 @@ def mfu_ceiling(m, n, tm, tn):
 
 
 # %% tags=["check"]
+# Run this cell to check `mfu_ceiling`.
 def modelled_ceiling(m, n, tm, tn):
     model = tl.estimate(tl.Gemm(m, n, 64, "float32"), "toy", tile=(tm, tn, 8))
     return model.useful_flops / model.terms["compute"] / model.peak
@@ -466,7 +471,8 @@ result = check(
 # Everything so far was counted or modelled. Now **measure**. `tilelab calibrate`, run in a
 # terminal, finds your CPU's peak and the bandwidth of its DRAM and its caches (L1, L2 and so on,
 # smallest first), and saves them as the machine `host`. If you have not run it, this cell takes a
-# quick, rough look at one core. The figures will differ from run to run.
+# quick, rough look at one core. The figures will differ from run to run. L1 may even come out
+# slower than L2, since on so little data numpy's own loop sets the pace.
 
 # %% tags=["nbval-ignore-output"]
 try:

@@ -140,6 +140,7 @@ def mended_matmul(a, b, c, tm, tn, tk):
 
 
 # %% tags=["check"]
+# Run this cell to check `mended_matmul`.
 result = check(
     KernelCheck(
         "mended_matmul",
@@ -217,6 +218,7 @@ def mended_softmax(x, y, tm, tn):
 
 
 # %% tags=["check"]
+# Run this cell to check `mended_softmax`.
 def far_from_zero(rng, shape):
     """Rows near -200 and near 200, in turn."""
     return rng.standard_normal(shape) + np.resize([-200, 200], (shape[0], 1))
@@ -301,6 +303,7 @@ def mended_layer(a, b, bias, c, tm, tn, tk):
 
 
 # %% tags=["check"]
+# Run this cell to check `mended_layer`.
 result = check(
     KernelCheck(
         "mended_layer",
@@ -410,6 +413,7 @@ def mended_column_sums(x, y, tm, tn):
 
 
 # %% tags=["check"]
+# Run this cell to check `mended_column_sums`.
 result = check(
     KernelCheck(
         "mended_column_sums",
@@ -496,6 +500,7 @@ def mended_half_matmul(a, b, c, tm, tn, tk):
 
 
 # %% tags=["check"]
+# Run this cell to check `mended_half_matmul`.
 result = check(
     KernelCheck(
         "mended_half_matmul",

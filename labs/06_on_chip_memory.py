@@ -132,6 +132,7 @@ def staged_matmul(a, b, c, tm, tn, tk):
 
 
 # %% tags=["check"]
+# Run this cell to check `staged_matmul`.
 PRODUCT = dict(
     inputs={"a": "m k", "b": "k n"},
     outputs={"c": "m n"},
@@ -225,6 +226,7 @@ def mended_addresses(a, b, c, tm, tn, tk):
 
 
 # %% tags=["check"]
+# Run this cell to check `mended_addresses`.
 result = check(
     KernelCheck(
         "mended_addresses",
@@ -311,6 +313,7 @@ def double_buffered(a, b, c, tm, tn, tk):
 
 
 # %% tags=["check"]
+# Run this cell to check `double_buffered`.
 def with_two_buffers(k, tm, tn, tk):
     a, b = tl.placeholder((tm, k), "float16"), tl.placeholder((k, tn), "float16")
     with tl.record("count") as trace:
@@ -410,6 +413,7 @@ def panel_matmul(a, b, c, tm, tn, tk, steps):
 
 
 # %% tags=["check"]
+# Run this cell to check `panel_matmul`.
 def with_panels(k, tm, tn, tk, steps):
     k = tl.cdiv(k, steps * tk) * steps * tk
     a, b = tl.placeholder((tm, k), "float16"), tl.placeholder((k, tn), "float16")
@@ -449,8 +453,8 @@ result = check(
 #
 # Now all of it together. The three *L0* sliders are `tm`, `tn` and `tk`, and *L1 k* is the depth of
 # a panel. The last line gives the **MFU** (lab 04): the share of the chip's top speed that goes
-# into useful arithmetic. Start by setting *buffers* to 2. Then raise the MFU as far as you can, and
-# see which rule stops you each time.
+# into useful arithmetic. A *wave* is one program on each core. Start by setting *buffers* to 2.
+# Then raise the MFU as far as you can, and see which rule stops you each time.
 
 # %%
 tl.explore.buffers()
@@ -482,6 +486,7 @@ def best_legal_tile(left, right, acc, itemsize):
 
 
 # %% tags=["check"]
+# Run this cell to check `best_legal_tile`.
 def judge_legal_tile(tile, left, right, acc, itemsize):
     if len(tile) != 3 or any(side not in range(16, 513, 16) for side in tile):
         return f"{tile} is not three multiples of 16, each from 16 to 512"

@@ -7,9 +7,9 @@
 # %% [markdown]
 # # Lab 07: Tile order and L2
 #
-# So far it has not mattered which program computes which tile. The loads are the same either way.
-# But programs that run at about the same time share the L2 cache, so the **order** of the tiles
-# decides how many of those loads go all the way to DRAM.
+# So far it has not mattered which program computes which tile. But programs that run at about
+# the same time share the L2 cache. This lab finds out what the **order** of the tiles changes, and
+# what it does not.
 #
 # **After this lab (about 60 minutes) you can**
 #
@@ -81,6 +81,7 @@ def wave_bytes(tiles, tm, tn, k):
 
 
 # %% tags=["check"]
+# Run this cell to check `wave_bytes`.
 def count_wave(tiles, tm, tn, k):
     @tl.kernel
     def read_panels(a, b):
@@ -180,6 +181,7 @@ def lru_misses(loads, capacity):
 
 
 # %% tags=["check"]
+# Run this cell to check `lru_misses`.
 def replay_misses(loads, capacity):
     @tl.kernel
     def read_each(x):
@@ -254,6 +256,7 @@ def grouped_order(number, rows, columns, group):
 
 
 # %% tags=["check"]
+# Run this cell to check `grouped_order`.
 def draw_tile(rng):
     rows, columns = rng.integers(2, 12, 2)
     number = rng.integers(rows * columns)
@@ -359,6 +362,7 @@ def grouped_matmul(a, b, c, tm, tn, tk, group):
 
 
 # %% tags=["check"]
+# Run this cell to check `grouped_matmul`.
 small_chip = dataclasses.replace(tl.load_machine("toy"), cores=9, l2_capacity=1000)
 
 
@@ -439,6 +443,7 @@ def best_group(cores, tm, tn):
 
 
 # %% tags=["check"]
+# Run this cell to check `best_group`.
 def judge_group(group, cores, tm, tn):
     def first_wave(rows):
         i, j = tl.schedulers.grouped(rows)(np.arange(cores), cores, cores)

@@ -83,6 +83,7 @@ def wave_efficiency(m, n, tm, tn, cores):
 
 
 # %% tags=["check"]
+# Run this cell to check `wave_efficiency`.
 result = check(
     FunctionCheck(
         "wave_efficiency",
@@ -136,9 +137,10 @@ if guess is not None:
 #
 # Compute `c = max(a @ b, 0)` with each tile's steps shared among `splits` programs. This is a plain
 # function that makes two launches, one for the partial sums and one for the fix-ups, so write the
-# two kernels in the same cell. The workspace can be `np.empty((splits, m, n), "float32")`. `splits`
-# need not divide the number of steps. **Budget:** no program has more than its share of the steps,
-# rounded up.
+# two kernels in the same cell. The workspace can be `np.empty((splits, m, n), "float32")`; a tile
+# of it has three axes, and `acc[None]` puts an axis of 1 in front of `acc`. `splits` need not
+# divide the number of steps. **Budget:** no program has more than its share of the steps, rounded
+# up.
 
 
 # %%
@@ -166,6 +168,7 @@ def split_k_layer(a, b, c, tm, tn, tk, splits):
 
 
 # %% tags=["check"]
+# Run this cell to check `split_k_layer`.
 result = check(
     KernelCheck(
         "split_k_layer",
@@ -260,6 +263,7 @@ def stream_k_lists(tiles, steps, workers):
 
 
 # %% tags=["check"]
+# Run this cell to check `stream_k_lists`.
 def judge_lists(lists, tiles, steps, workers):
     try:
         made = tl.schedule(tl.Gemm(tiles, 1, steps), (1, 1, 1), workers, lambda *_: lists)
@@ -396,6 +400,7 @@ def stream_k_wins(cores):
 
 
 # %% tags=["check"]
+# Run this cell to check `stream_k_wins`.
 def judge_problem(problem, cores, least=0, most=np.inf):
     if len(problem) != 3 or any(size not in range(1, 8193) for size in problem):
         return f"{problem} is not three whole numbers, each from 1 to 8192"
@@ -444,6 +449,7 @@ def stream_k_loses(cores):
 
 
 # %% tags=["check"]
+# Run this cell to check `stream_k_loses`.
 result = check(
     FunctionCheck(
         "stream_k_loses",

@@ -83,6 +83,7 @@ def stalls_at(term, bits):
 
 
 # %% tags=["check"]
+# Run this cell to check `stalls_at`.
 def search_for_stall(term, bits):
     def rounded(x):
         fraction, exponent = np.frexp(x)
@@ -159,6 +160,7 @@ def rounded_sum(terms, tk):
 
 
 # %% tags=["check"]
+# Run this cell to check `rounded_sum`.
 result = check(
     FunctionCheck(
         "rounded_sum",
@@ -245,6 +247,7 @@ def quantised_matmul(a, b, scale, c, tm, tn, tk):
 
 
 # %% tags=["check"]
+# Run this cell to check `quantised_matmul`.
 def quantised_data(rng, shape):
     if len(shape) == 1:
         return rng.random(shape)
@@ -341,6 +344,7 @@ def possible_sums(partials):
 
 
 # %% tags=["check"]
+# Run this cell to check `possible_sums`.
 def run_every_order(partials):
     orders = itertools.permutations(range(1, len(partials) - 1))
     rows = {tuple(partials[at] for at in (0, *order, -1)) for order in orders}
@@ -399,6 +403,7 @@ def unstable_partials(gap):
 
 
 # %% tags=["check"]
+# Run this cell to check `unstable_partials`.
 def judge_partials(partials, gap):
     if len(partials) != 4:
         return f"there are {len(partials)} partial sums, and not four"

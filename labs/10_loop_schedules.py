@@ -134,6 +134,7 @@ def row_norms(m, n):
 
 
 # %% tags=["check"]
+# Run this cell to check `row_norms`.
 def judge_norms(nest, m, n):
     if isinstance(nest, T.Nest):
         blocks = [nest.block(name) for name in nest.blocks]
@@ -231,6 +232,7 @@ def tiled(m, n, k, tm, tn, tk):
 
 
 # %% tags=["check"]
+# Run this cell to check `tiled`.
 def judge_tiled(nest, m, n, k, tm, tn, tk):
     extents = tl.cdiv(m, tm), tl.cdiv(n, tn), tl.cdiv(k, tk), tm, tn, tk
     wanted = [(extent, "serial") for extent in extents]
@@ -301,6 +303,7 @@ def cached(m, n, k, tm, tn, tk):
 
 
 # %% tags=["check"]
+# Run this cell to check `cached`.
 def judge_cached(nest, m, n, k, tm, tn, tk):
     if fault := judge_tiled(nest, m, n, k, tm, tn, tk):
         return fault
@@ -371,6 +374,7 @@ def mended_schedule(m, n, k):
 
 
 # %% tags=["check"]
+# Run this cell to check `mended_schedule`.
 def judge_mended(nest, m, n, k):
     outer = [(tl.cdiv(m, 4), "parallel"), (tl.cdiv(n, 8), "serial"), (k, "serial")]
     wanted = [*outer, (4, "serial"), (8, "vectorized")]
@@ -422,6 +426,7 @@ def split_k_schedule(m, n, k, splits):
 
 
 # %% tags=["check"]
+# Run this cell to check `split_k_schedule`.
 def judge_split(nest, m, n, k, splits):
     if fault := wrong_matmul(nest, m, n, k):
         return fault

@@ -79,6 +79,7 @@ def row_softmax(x, y, tm, tn):
 
 
 # %% tags=["check"]
+# Run this cell to check `row_softmax`.
 def measured_from(x, top):
     terms = np.exp((x - top).astype("float32"))
     return terms / terms.sum(axis=1, keepdims=True)
@@ -170,6 +171,7 @@ def merged(top_a, total_a, top_b, total_b):
 
 
 # %% tags=["check"]
+# Run this cell to check `merged`.
 def both_parts(top_a, total_a, top_b, total_b):
     """By another route: `top + log(total)` is the logarithm of the plain sum of exponentials."""
     parts = [top + np.log(total) for top, total in [(top_a, total_a), (top_b, total_b)] if total]
@@ -231,6 +233,7 @@ def online_softmax(x, y, tm, tn):
 
 
 # %% tags=["check"]
+# Run this cell to check `online_softmax`.
 STALE = "When the maximum grows, {} still holds terms that were measured from the old one."
 STALE_TOTAL, STALE_ACC, STALE_BOTH = map(STALE.format, ["`total`", "`acc`", "each sum"])
 FORGETFUL = "`top` is the maximum of one tile. It has to be the maximum of all the tiles so far."
@@ -390,6 +393,7 @@ def fused_attention(q, k, v, out, tm, tn):
 
 
 # %% tags=["check"]
+# Run this cell to check `fused_attention`.
 def lifted(rng, shape):
     """One large column moves every score by hundreds: down if just one of m and n is odd."""
     values = rng.integers(-4, 5, shape) / 2
@@ -502,6 +506,7 @@ def causal_attention(q, k, v, out, tm, tn):
 
 
 # %% tags=["check"]
+# Run this cell to check `causal_attention`.
 def masked_attention(q, k, v):
     return softmax(np.where(np.tri(len(q)), q @ k.T / np.sqrt(q.shape[1]), -np.inf)) @ v
 
@@ -610,6 +615,7 @@ def steps_needed(i, n, tm, tn):
 
 
 # %% tags=["check"]
+# Run this cell to check `steps_needed`.
 def tiles_with_a_score(i, n, tm, tn):
     seen = np.tri(n, dtype=bool)[i * tm : (i + 1) * tm]
     return sum(bool(seen[:, first : first + tn].any()) for first in range(0, n, tn))

@@ -59,6 +59,7 @@ def layer_gemms(tokens, hidden, inner):
 
 
 # %% tags=["check"]
+# Run this cell to check `layer_gemms`.
 def follow_a_token(tokens, hidden, inner):
     made = [[hidden] * 3, [hidden], [inner] * 2, [hidden]]
     taken = [hidden] + [vectors[0] for vectors in made]
@@ -133,6 +134,7 @@ def ridge_tokens(n, k, peak, bandwidth):
 
 
 # %% tags=["check"]
+# Run this cell to check `ridge_tokens`.
 def search_for_ridge(n, k, peak, bandwidth):
     def compute_bound(m):
         counts = tl.estimate(tl.Gemm(m, n, k), "toy", (m, n, k))
@@ -175,6 +177,13 @@ result = check(
 # </details>
 
 # %% [markdown]
+# Here is the *out* layer on an A100, as more tokens share its weights.
+
+# %%
+by_tokens = {f"M = {m}": tl.estimate(tl.Gemm(m, 4096, 4096), "a100") for m in (1, 8, 64, 2048)}
+ax = tl.plots.roofline(by_tokens["M = 2048"], by_tokens)
+
+# %% [markdown]
 # ## 3. Choosing for decode
 #
 # `tl.search` estimates every tile that fits and whose sides are powers of two, under every
@@ -200,10 +209,10 @@ if guess is not None:
 #
 # ### Exercise 3: `decode_choice`
 #
-# Return a `(tile, scheduler)` that is within 5% of the searched best, in the form
-# `((128, 128, 64), "data_parallel")`. The model charges nothing for a step of the K loop, so leave
-# `tk` at 64. The schedulers are `"data_parallel"`, `"split_k"`, `"stream_k"`, and lab 08's hybrids
-# `"one_tile"` and `"two_tile"`, which stream only the last wave or two.
+# Return a `(tile, scheduler)` that is within 5% of the searched best, rounded to a whole percent,
+# in the form `((128, 128, 64), "data_parallel")`. The model charges nothing for a step of the K
+# loop, so leave `tk` at 64. The schedulers are `"data_parallel"`, `"split_k"`, `"stream_k"`, and
+# lab 08's hybrids `"one_tile"` and `"two_tile"`, which stream only the last wave or two.
 #
 # `m` is from 1 to 32, the linear layer is one of Llama-2-7B's, and `machine` is `"a100"` (108
 # cores) or `"h100"` (132). Explore in other cells, with
@@ -220,6 +229,7 @@ def decode_choice(m, n, k, machine):
 
 
 # %% tags=["check"]
+# Run this cell to check `decode_choice`.
 LAYERS = [(12288, 4096), (4096, 4096), (22016, 4096), (4096, 11008)]
 
 
@@ -269,8 +279,9 @@ result = check(
 # </details>
 # <details><summary>Hint 2</summary>
 #
-# With one row of tiles there are only `n / tn` programs, and most cores need one. But a very narrow
-# tile loads `A` too often.
+# With one row of tiles there are only `n / tn` programs, and it takes dozens of them to keep DRAM
+# busy. But a very narrow tile loads `A` too often. Try whole tiles before Stream-K: its workers are
+# at different places along K, so they share few loads in L2.
 #
 # </details>
 # <details><summary>Explain, once you have passed: how simple can it be?</summary>
@@ -318,6 +329,7 @@ def prefill_choice(m, n, k, machine):
 
 
 # %% tags=["check"]
+# Run this cell to check `prefill_choice`.
 result = check(
     FunctionCheck(
         "prefill_choice",
@@ -372,6 +384,7 @@ def main_loss(m, n, tm, tn, splits):
 
 
 # %% tags=["check"]
+# Run this cell to check `main_loss`.
 def largest_loss(m, n, tm, tn, splits):
     losses = tl.estimate(tl.Gemm(m, n, 4096), "a100", (tm, tn, 64), splits=splits).losses
     return max(["reuse", "padding", "waves", "reduction"], key=losses.get)
@@ -407,7 +420,8 @@ result = check(
 # %% [markdown]
 # <details><summary>Hint 1</summary>
 #
-# Two of the losses can be told at a glance. Which choices move far more bytes than they need?
+# Two of the losses come from moving far more bytes than are needed. In these cases any split-K does
+# that, and so does a tile of 32 × 32 or less. Which loss is which?
 #
 # </details>
 # <details><summary>Hint 2</summary>

@@ -36,13 +36,15 @@ def test_every_notebook_has_a_source_and_a_place_on_the_welcome_page():
 @each_source
 def test_a_shipped_notebook_is_small_and_shows_its_widgets_as_pictures(source):
     assert len(nbformat.writes(shipped(source))) < 600_000
+    assert '"image/png"' in nbformat.writes(shipped(source))
     for cell in shipped(source).cells:
         assert "SOLUTION" not in cell.source
         folded = cell.metadata.get("jupyter", {}).get("source_hidden", False)
         assert folded == ("check" in cell.metadata.get("tags", []))
+        assert not folded or cell.source.startswith("# Run this cell to check")  # all that shows
         if "</details>" in cell.source:  # or what follows would look like more of the hint
             assert not re.search(r"</details>\s*(?!<details>)\S", cell.source)
-        if re.fullmatch(r"(?s)(.*\n)?tl\.explore\.\w+\((?!\s*tiled_matmul).*\)", cell.source):
+        if re.fullmatch(r"(?s)(.*\n)?tl\.explore\.\w+\(.*\)", cell.source):
             assert set(cell.outputs[-1].data) == {"image/png", "text/plain"}
 
 

@@ -33,6 +33,7 @@ SLIPS = {
             "steps // splits * s, steps if s == splits - 1 else steps // splits * (s + 1)",
             "over-budget: FLOPs in one program",
         ),
+        ("acc[None]", "acc", "error: tile[None] puts an axis of 1 in front"),
         ('c.shape), "float32")', 'c.shape), "float16")', "narrow-conversion: to float16"),
         ("(s + 1) * steps // splits", "s * steps // splits + steps // splits", "never-read: "),
         (

@@ -61,8 +61,8 @@ class WaveExplorer(LivePicture):
         self._mfu.update({name: (x, y) for name, (x, _, y) in self._curves.items()}, m)
         self.estimates = {label: _estimates(m, label, **settings) for label in LOOKS}
         plain = self.estimates["data-parallel"]
-        times = ", ".join(
-            f"{one.schedule.name} {units.duration(one.seconds)}"
+        times = "; ".join(
+            f"{units.duration(one.seconds)} as {one.schedule.name}"
             for one in self.estimates.values()
             if one.schedule
         )

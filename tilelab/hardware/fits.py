@@ -26,7 +26,7 @@ class Fit:
     def accuracy(self) -> str:
         if self.median_error is None:
             return "unvalidated: fitted, with no error on record"
-        return f"fitted; a median of {self.median_error:.0%} off on held-out matmuls"
+        return f"fitted; a median of {self.median_error:.0%} off on matmuls left out of the fit"
 
 
 CONSTANTS = ("compute", "l2", "dram", "launch_us", "turnover_us", "step_bytes", "throttle")

@@ -215,9 +215,12 @@ def _locate(program: Program, call: str, array: Handle, index: Any, shape: Shape
     if type(index) is not tuple:
         index = sequence(index)
     if not len(index) == len(shape) == len(extents):
+        writes = call in ("store", "assemble", "atomic_add")
         raise TileError(
             f"{array.name} has shape {array.shape}, so tl.{call} needs {array.ndim} of each: got "
             f"{len(index)} in the {what} and {len(shape)} in the tile's shape {shape}"
+            + ". tile[None] puts an axis of 1 in front"
+            * (writes and len(shape) < len(extents))
         )
     index = program.index_for(array, index, shape, call)
     starts: tuple[Ints, ...] = ()

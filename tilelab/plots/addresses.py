@@ -24,7 +24,7 @@ class Buffer(NamedTuple):
 
 
 def turn_of(start: int, starts: Iterable[int]) -> int:
-    """0 or 1, alternating along a space. The timeline shades a buffer as the map does."""
+    """0 or 1, alternating from each of `starts` to the next."""
     return sorted(set(starts)).index(start) % 2
 
 

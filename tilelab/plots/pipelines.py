@@ -16,7 +16,7 @@ from tilelab.trace.summary import Trace
 
 KINDS = {
     "fills a buffer": style.READ,
-    "fills the buffer next to it": style.READ_LIGHT,
+    "fills its second buffer": style.READ_LIGHT,
     "computes": style.EDGE,
     "stores": style.WRITTEN,
 }
@@ -44,14 +44,15 @@ class TimelinePanel(Panel):
     def update(self, timeline: pipes.Timeline | None, span: float | None = None) -> None:
         bars, busy = (timeline.bars, timeline.busy) if timeline else ([], {})
         span = span or (timeline and timeline.seconds) or 1.0
-        starts = defaultdict(set)
-        for slot in (bar.slot for bar in bars if bar.slot):
-            starts[slot.space].add(slot.start)
+        starts = defaultdict(set)  # by operand and space
+        for bar in bars:
+            if bar.slot:
+                starts[bar.op.array, bar.slot.space].add(bar.slot.start)
 
         def colour(bar: pipes.Bar) -> str:
             if bar.op.flops or bar.op.name in WRITES or not bar.slot:
                 return style.EDGE if bar.op.flops else style.WRITTEN
-            later = turn_of(bar.slot.start, starts[bar.slot.space])
+            later = turn_of(bar.slot.start, starts[bar.op.array, bar.slot.space])
             return style.READ_LIGHT if later else style.READ
 
         rows = np.array([self.lanes.index(bar.pipe) for bar in bars])

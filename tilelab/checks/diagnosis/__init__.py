@@ -49,11 +49,13 @@ def diagnose(original: Attempt) -> tuple[Attempt, Finding]:
 
 def wrong_elements(run: Attempt) -> WrongElements | None:
     """The wrong elements of the first wrong output. After an error: of the programs that ran."""
-    if run.error:
+    if crashed := run.error is not None:
         run = run.again(Patch(carry_on=True))
     if run.error or not run.wrong:
         return None
     name, wrong = next(iter(run.wrong.items()))
+    if crashed and len(run.trace.launches) > 1:  # later launches have only spread the damage
+        return None
     stores = [tally for tally in coverage.touches(run, WRITES) if tally.name == name]
     if not stores:
         return WrongElements(name, wrong, wrong, ())
