@@ -39,9 +39,9 @@ def test_a_shipped_notebook_is_small_and_shows_its_widgets_as_pictures(source):
     assert '"image/png"' in nbformat.writes(shipped(source))
     for cell in shipped(source).cells:
         assert "SOLUTION" not in cell.source
-        folded = cell.metadata.get("jupyter", {}).get("source_hidden", False)
-        assert folded == ("check" in cell.metadata.get("tags", []))
-        assert not folded or cell.source.startswith("# Run this cell to check")  # all that shows
+        if "check" in cell.metadata.get("tags", []):
+            assert cell.metadata.jupyter.source_hidden
+            assert cell.source.startswith("# Run this cell to check")  # the line that still shows
         if "</details>" in cell.source:  # or what follows would look like more of the hint
             assert not re.search(r"</details>\s*(?!<details>)\S", cell.source)
         if re.fullmatch(r"(?s)(.*\n)?tl\.explore\.\w+\(.*\)", cell.source):

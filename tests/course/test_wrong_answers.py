@@ -13,6 +13,7 @@ SLIPS = {lab: import_module(f"slips.lab_{lab}").SLIPS for lab in LABS}
 ROWS = [(lab, name, *slip) for lab in SLIPS for name in SLIPS[lab] for slip in SLIPS[lab][name]]
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # some slips overflow
 @pytest.mark.parametrize(("number", "name", "old", "new", "reason"), ROWS)
 def test_the_slip_is_rejected_for_its_reason(solved, number, name, old, new, reason):
     lab = solved(number)
