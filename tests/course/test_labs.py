@@ -119,3 +119,20 @@ def test_attention_in_base_2_is_right_too(solved, name):
         solution.replace("tl.exp(", "tl.exp2(").replace("/ d**0.5", "* 1.44269504 / d**0.5"), names
     )
     assert all(lab.checks[name].run(names[name], seed) for seed in range(0, 80, 4))
+
+
+@pytest.mark.parametrize("name", ["fused_attention", "causal_attention"])
+def test_attention_may_not_write_its_scores_out(solved, name):
+    lab = solved("11")
+
+    @tl.kernel
+    def spill(scores):
+        tl.store(scores, (0, 0), tl.zeros(scores.shape))
+
+    def answer(q, k, v, out, tm, tn):
+        spill[1](np.empty((len(q), len(k)), "float32"))
+        lab.names[name][tl.cdiv(len(q), tm)](q, k, v, out, tm, tn)
+
+    verdict = lab.checks[name].run(answer)
+    assert verdict.cause == "over-budget"
+    assert "bytes written is over the budget" in verdict.message
