@@ -60,6 +60,11 @@ def readers_files(tmp_path, monkeypatch):
 
 
 @pytest.mark.usefixtures("readers_files")
+def test_the_example_machine_loads():
+    assert tl.estimate(tl.Gemm(64, 64, 64), "my_chip.toml").fits
+
+
+@pytest.mark.usefixtures("readers_files")
 @pytest.mark.parametrize(
     "line", [x for page in PAGES for x in lines(page, "sh") if not x.startswith(INSTALL)]
 )

@@ -12,7 +12,8 @@ X = np.arange(1, 25, dtype="float32").reshape(2, 3, 4) / 8
 @pytest.mark.parametrize(
     "function",
     [
-        lambda t: (2 - t) * (t + 1) / (3 / t) ** 2 + abs(-t) % 0.7 + t // 0.3,
+        # Not ** 2, which numpy 2.0 rounds in one way for the operator and in another for np.power.
+        lambda t: (2 - t) * (t + 1) / (3 / t) ** 3 + abs(-t) % 0.7 + t // 0.3,
         lambda t: (t > 1) & ~(t >= 2) | (t == 0.5) ^ (t != t),
         lambda t: np.float32(2) * np.tanh(t) + np.maximum(t, 1),
         lambda t: t[:, None, 1:, ::2],
@@ -40,7 +41,7 @@ def test_expressions_match_numpy(function):
     (_, out), _ = agree(
         kernel[2], lambda: (np.concatenate([X, X * 2]), np.zeros_like(expected)), tolerance=1e-6
     )
-    np.testing.assert_allclose(out, expected, 1e-6, 2e-6)  # numpy 2.0's power is not its square
+    np.testing.assert_allclose(out, expected, rtol=1e-6)
 
 
 @pytest.mark.parametrize(
