@@ -78,9 +78,7 @@ def show(verdict: Verdict) -> None:
     """
     _show(verdict.status, f"{verdict.name}: {verdict.status}", verdict.details())
     if verdict.marks and get_ipython() is not None:
-        from tilelab.plots.verdicts import (
-            as_png,
-        )  # matplotlib is slow to load, and often not needed
+        from tilelab.plots.verdicts import as_png  # slow to load, and often not needed
 
         display({"image/png": as_png(verdict), "text/plain": "<wrong tiles>"}, raw=True)
 
@@ -105,9 +103,10 @@ def predict(guess: Any, actual: Any, what: str, within: float = 0.0) -> None:
     else:
         right = str(guess).casefold() == str(actual).casefold()
     said, truth = (_figure(value) for value in (guess, actual))
-    far = numbers and not right and guess > 0 and actual > 0
-    factor = units.number(actual / guess) if far else "1"
-    details = [f"That is {factor} times your guess."] if factor != "1" else []
+    details = []
+    if numbers and not right and guess > 0 and actual > 0:
+        factor = units.number(actual / guess)
+        details = [] if factor == "1" else [f"That is {factor} times your guess."]
     _show(PASSED if right else FAILED, f"{what}: you said {said}, and it is {truth}", details)
 
 

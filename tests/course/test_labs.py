@@ -136,3 +136,9 @@ def test_attention_may_not_write_its_scores_out(solved, name):
     verdict = lab.checks[name].run(answer)
     assert verdict.cause == "over-budget"
     assert "bytes written is over the budget" in verdict.message
+
+
+def test_a_passing_verdict_says_what_kind_of_time_it_gives(solved):
+    lab = solved("06")
+    verdict = lab.checks["double_buffered"].run(lab.names["double_buffered"])
+    assert "Modelled, unvalidated: a program takes 1.36 µs of 1.43 µs allowed." in verdict.message

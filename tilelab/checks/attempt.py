@@ -14,10 +14,16 @@ from tilelab.checks.task import Case, Task, Trial, by_name
 from tilelab.dtypes import Array
 from tilelab.executors.call import PACKAGE
 from tilelab.hardware import load_machine
-from tilelab.trace.ops import Op
+from tilelab.trace.launch import Launch
+from tilelab.trace.ops import Line, Op
 from tilelab.trace.summary import Trace
 
 AS_WRITTEN = Patch()
+
+
+def launch_line(launch: Launch) -> Line | None:
+    """The line of a launch, unless it was the check that launched the kernel."""
+    return None if launch.line is None or launch.line.file.startswith(PACKAGE) else launch.line
 
 
 class Attempt:
@@ -39,7 +45,7 @@ class Attempt:
     @property
     def grid_is_given(self) -> bool:
         """Whether the answer is a bare kernel, so that no advice about launching can be taken."""
-        return any(x.line and x.line.file.startswith(PACKAGE) for x in self.trace.launches)
+        return any(launch_line(launch) is None for launch in self.trace.launches)
 
     @cached_property
     def wrong(self) -> dict[str, Array]:

@@ -11,7 +11,7 @@ from tilelab.checks.attempt import Attempt
 from tilelab.checks.diagnosis.coverage import touches
 from tilelab.checks.task import by_name
 from tilelab.checks.verdict import Finding
-from tilelab.model.pipes import timeline
+from tilelab.model.pipes import Timeline, timeline
 from tilelab.model.replay import replay_l2
 from tilelab.trace.ops import COPIES, READS, WRITES
 
@@ -98,22 +98,24 @@ def unplaced(run: Attempt) -> Finding | None:
     return None
 
 
-def timing(run: Attempt) -> tuple[float, float] | None:
-    """The seconds of the slowest program and those allowed, if the check has a budget on them."""
+def timing(run: Attempt) -> tuple[Timeline, float] | None:
+    """The slowest program and the seconds that it is allowed, if the check has such a budget."""
     if run.task.max_seconds is None:
         return None
-    return timeline(run.trace).seconds, _allowed(run.task.max_seconds, run)
+    return timeline(run.trace), _allowed(run.task.max_seconds, run)
 
 
 def too_slow(run: Attempt) -> Finding | None:
-    seconds, allowed = timing(run) or (0, 0)
-    if seconds <= allowed:
+    if (timed := timing(run)) is None:
+        return None
+    slowest, allowed = timed
+    if slowest.seconds <= allowed:
         return None
     return Finding(
         "too-slow",
-        f"The values are right, but a program takes {units.duration(seconds)} "
+        f"The values are right, but a program takes {units.duration(slowest.seconds)} "
         f"(modelled, unvalidated), and the budget is {units.duration(allowed)}.\n"
-        f"{timeline(run.trace).hold_up()}",
+        f"{slowest.hold_up()}",
     )
 
 

@@ -115,8 +115,7 @@ class KernelCheck(Task):
         if spent:
             message += f"\nCounted in the first: {'; '.join(spent)}."
         if timed := budgets.timing(first):
-            message += "\nModelled: a program takes {} of {} allowed.".format(
-                *map(units.duration, timed)
-            )
+            taken, allowed = units.duration(timed[0].seconds), units.duration(timed[1])
+            message += f"\nModelled, unvalidated: a program takes {taken} of {allowed} allowed."
         case = str(first.trial) if spent or timed else ""
         return Verdict(self.name, PASSED, self.points, message, case=case, trace=first.trace)

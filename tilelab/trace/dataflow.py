@@ -20,8 +20,10 @@ def fuse(ops: Sequence[Op], useful: Sequence[int]) -> tuple[list[Op], list[int]]
     uses = Counter(operand for op in ops for operand in op.operands)
     fused, work = list(ops), list(useful)
     for at, add in enumerate(ops):
+        if add.name != "add" or add.place:
+            continue
         sizes = [math.prod(ops[x].shape) for x in add.operands]  # sides of 1 may broadcast
-        if add.name != "add" or add.place or sizes != [math.prod(add.shape)] * 2:
+        if sizes != [math.prod(add.shape)] * 2:
             continue
         for product, acc in (sorted(add.operands, reverse=True), sorted(add.operands)):
             chain = [product]

@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from tilelab import units
-from tilelab.checks.attempt import Attempt
-from tilelab.checks.diagnosis.coverage import launch_line
+from tilelab.checks.attempt import Attempt, launch_line
 from tilelab.checks.diagnosis.evidence import Evidence
 from tilelab.checks.patches import Access, Patch
 from tilelab.checks.verdict import Finding

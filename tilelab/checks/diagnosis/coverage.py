@@ -8,11 +8,10 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from tilelab import units
-from tilelab.checks.attempt import Attempt
+from tilelab.checks.attempt import Attempt, launch_line
 from tilelab.checks.diagnosis.evidence import Evidence
 from tilelab.checks.verdict import Finding
 from tilelab.dtypes import Array
-from tilelab.executors.call import PACKAGE
 from tilelab.trace.hazards import subscript
 from tilelab.trace.launch import Group, Launch
 from tilelab.trace.ops import WRITES, ArrayInfo, Line, Shape
@@ -122,11 +121,6 @@ def never_written(evidence: Evidence) -> Finding | None:
                 "short-grid", f"{region} was never written: {why}.", line or stores[name].line
             )
     return None
-
-
-def launch_line(launch: Launch) -> Line | None:
-    """The line of a launch, unless it was the check that launched the kernel."""
-    return None if launch.line is None or launch.line.file.startswith(PACKAGE) else launch.line
 
 
 def _short_grid(run: Attempt, name: str, axis: int) -> tuple[str, Line | None] | None:
