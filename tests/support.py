@@ -1,8 +1,11 @@
 """Kernels, strategies and comparisons that several test files share."""
 
+import importlib
+import os
 from pathlib import Path
 
 import numpy as np
+import pytest
 from hypothesis import strategies as st
 
 import tilelab as tl
@@ -15,6 +18,11 @@ ROOT = Path(__file__).parent.parent
 EXECUTORS = ("step", "fast", "count")
 NUMERIC = [name for name in dtypes.NAMES if name != "bool"]
 LAYOUTS = ("row-major", "column-major", "strided", "reversed")
+
+
+def optional(name):
+    """Import an optional library. Without it the test or its file skips, but in CI it fails."""
+    return importlib.import_module(name) if os.getenv("CI") else pytest.importorskip(name)
 
 
 @tl.kernel

@@ -1,11 +1,12 @@
 """A function in PyPTO's style, on real torch tensors. tilelab does not depend on torch."""
 
 import pytest
+from support import optional
 
 import tilelab as tl
 from tilelab import pypto
 
-torch = pytest.importorskip("torch")
+torch = optional("torch")
 
 
 @pypto.frontend.jit(runtime_options={"run_mode": pypto.RunMode.NPU})
@@ -16,7 +17,7 @@ def layer(x: pypto.Tensor((40, 64)), w: pypto.Tensor(), out: pypto.Tensor([], py
     return pypto.relu(out)
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
 def test_outputs_are_written_in_place_and_results_come_back_as_torch(dtype):
     torch.manual_seed(0)
     x, w = torch.randint(-3, 4, (40, 64)).to(dtype), torch.randint(-3, 4, (48, 64)).to(dtype).T
@@ -25,16 +26,27 @@ def test_outputs_are_written_in_place_and_results_come_back_as_torch(dtype):
     assert torch.equal(out, expected)
 
 
-def test_from_torch_shares_memory():
-    values = torch.zeros(2, 8)
-    pypto.from_torch(values)[1:, 4:] = torch.ones(1, 4)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_from_torch_shares_memory(dtype):
+    values = torch.zeros(2, 8, dtype=dtype)
+    pypto.from_torch(values)[1:, 4:] = torch.ones(1, 4, dtype=dtype)
     assert values.tolist() == [[0] * 8, [0] * 4 + [1] * 4]
+
+
+def test_jit_takes_a_parameter_and_returns_bfloat16():
+    @pypto.frontend.jit
+    def halve(x: pypto.Tensor([8], pypto.DT_BF16)):
+        pypto.set_vec_tile_shapes(16)
+        return x * 0.5
+
+    weights = torch.nn.Parameter(torch.arange(8, dtype=torch.bfloat16))
+    torch.testing.assert_close(halve(weights), weights.detach() / 2, rtol=0, atol=0)
 
 
 @pytest.mark.parametrize(
     ("options", "words"),
-    [(dict(dtype=torch.bfloat16), "BFloat16"), (dict(requires_grad=True), "detach")],
+    [(dict(dtype=torch.complex64), "unknown dtype"), (dict(device="meta"), "on the device meta")],
 )
-def test_what_numpy_cannot_share_is_refused_with_the_reason(options, words):
+def test_what_cannot_be_shared_is_refused_with_the_reason(options, words):
     with pytest.raises(tl.TileError, match=f"x of layer must be an array.*{words}"):
         layer(torch.zeros(40, 64, **options), torch.zeros(64, 48), torch.zeros(40, 48))

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tilelab import torch_tensors
 from tilelab.errors import describe
 from tilelab.pypto.refusals import Refused
 from tilelab.pypto.tensors import Tensor, as_tensor
@@ -104,5 +105,7 @@ def _returned(result: Any, stated: Any, like: Any, owner: str) -> Any:
     _checked(result, stated, "the result", owner)
     if isinstance(like, Tensor):  # one jitted function has called another
         return result
+    if torch_tensors.is_tensor(like) and isinstance(result.array, np.ndarray):
+        return torch_tensors.from_array(result.array)
     foreign = hasattr(like, "__array_wrap__") and not isinstance(like, np.ndarray)
     return like.__array_wrap__(result.numpy()) if foreign else result.array

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from tilelab import dtypes
+from tilelab import dtypes, torch_tensors
 from tilelab.dtypes import Array, DType
 from tilelab.errors import TileError, describe
 from tilelab.executors.recording import chosen_executor
@@ -182,19 +182,20 @@ tensor = Tensor
 
 
 def as_tensor(value: Any, what: str) -> Tensor:
-    """A tensor on `value`'s own memory, which is whatever `np.asarray` can share."""
+    """A tensor on `value`'s own memory, which is torch's or whatever `np.asarray` can share."""
     if isinstance(value, Tensor):
         return value
     if isinstance(value, Placeholder):
         return Tensor.around(value)
+    share = torch_tensors.as_array if torch_tensors.is_tensor(value) else np.asarray
     try:
-        array = np.asarray(value)
+        array = share(value)
         dtypes.resolve(array.dtype)
     except (TypeError, ValueError, RuntimeError, TileError) as error:
         raise Refused(
             f"{what} must be an array of numbers on the CPU, got {describe(value)}: {error}"
         ) from None
-    if array.size and not np.may_share_memory(array, np.asarray(value)):
+    if array.size and not np.may_share_memory(array, share(value)):
         raise Refused(
             f"{what} must be a tensor or an array, got {describe(value)}; use np.array on it"
         )
