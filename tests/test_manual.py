@@ -21,6 +21,7 @@ from tilelab.classroom import start
 README, TEACHING = ROOT / "README.md", ROOT / "docs/teaching.md"
 PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
 INSTALL = "python3 -m venv .venv && .venv/bin/pip install "
+STRICT = "TILELAB_STRICT=1 pytest "  # tests/course/test_nbval.py runs this one
 
 
 def blocks(page, language):
@@ -66,7 +67,7 @@ def test_the_example_machine_loads():
 
 @pytest.mark.usefixtures("readers_files")
 @pytest.mark.parametrize(
-    "line", [x for page in PAGES for x in lines(page, "sh") if not x.startswith(INSTALL)]
+    "line", [x for page in PAGES for x in lines(page, "sh") if not x.startswith((INSTALL, STRICT))]
 )
 def test_the_command_runs(line):
     program, *arguments = shlex.split(line)

@@ -328,7 +328,9 @@ def graded(tmp_path_factory):
         (folder / name).write_bytes(data)
     (folder / "nothing").mkdir()
     limits = ["--timeout", 5, "--memory", 512]
-    printed = classes.tilelab("grade", lab, folder, "--out", root / "out", *limits)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TILELAB_STRICT", "1")  # which is for nbval, and changes no mark
+        printed = classes.tilelab("grade", lab, folder, "--out", root / "out", *limits)
     assert printed.exit_code == 0, printed.output
     after = {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
     return Graded(root / "out", classes.grades(root / "out"), printed, after == files)

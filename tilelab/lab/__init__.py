@@ -16,7 +16,7 @@ from tilelab import units
 from tilelab.checks import FunctionCheck, KernelCheck, Verdict
 from tilelab.checks.verdict import FAILED, NOT_ATTEMPTED, PASSED
 from tilelab.errors import TileError
-from tilelab.lab import guesses, saved
+from tilelab.lab import guesses, saved, strict
 from tilelab.lab.session import GONE, Session
 from tilelab.lab.waiting import watched
 from tilelab.tables import Table
@@ -62,6 +62,7 @@ def _after_cell(result: Any) -> None:
         print(guesses.NO_COMMAS)
     elif isinstance(error, NameError) and (cell := _cell_to_run(error.name or "", {})):
         print(f"{error.name} comes from {cell}. Run that, and then this one again.")
+    strict.end_cell(result)
 
 
 session = Session({})
@@ -102,7 +103,8 @@ def check(exercise: Exercise | str, seed: int = 0) -> Verdict:
     """Check the notebook's function that has the exercise's name, and show the verdict.
 
     Once a check has run, its name will do for it. Another `seed` draws other cases, as the grader
-    does, and its verdict stays out of the `summary`.
+    does, and its verdict stays out of the `summary`. With `TILELAB_STRICT=1` in the environment,
+    the cell fails unless the exercise passes.
 
     >>> def half(n):
     ...     return n // 2
@@ -122,6 +124,8 @@ def check(exercise: Exercise | str, seed: int = 0) -> Verdict:
     if seed == 0:
         verdicts[exercise.name] = verdict
     show(verdict)
+    if not verdict:
+        strict.fail(repr(verdict))
     return verdict
 
 
@@ -231,6 +235,8 @@ def summary() -> Table:
         had_passed = one.status == NOT_RUN and name in before.passed
         remark = "passed when last saved" if had_passed else ""
         rows.append((LOOKS[one.status][0], name, one.status, points, remark))
+    if unchecked := [name for name in declared if name not in verdicts]:
+        strict.fail(f"No check of {' or '.join(unchecked)} has run. Is its cell missing?")
     title, notes = f"{earned:g} of {possible:g} points", []
     if waiting := sum(row[2] == NOT_RUN for row in rows):
         title += "" if declared else ", among the exercises that have been run"
