@@ -50,3 +50,25 @@ def test_jit_takes_a_parameter_and_returns_bfloat16():
 def test_what_cannot_be_shared_is_refused_with_the_reason(options, words):
     with pytest.raises(tl.TileError, match=f"x of layer must be an array.*{words}"):
         layer(torch.zeros(40, 64, **options), torch.zeros(64, 48), torch.zeros(40, 48))
+
+
+@pytest.mark.parametrize("dtype", ["DT_FP32", "DT_BF16"])
+def test_a_function_is_defined_and_then_run_on_torch_tensors(dtype):
+    x, out = (pypto.tensor([16, 48], getattr(pypto, dtype)) for _ in range(2))
+    with pypto.function("main", x, out):
+        pypto.set_vec_tile_shapes(16, 16)
+        for i in pypto.loop(3, name="columns", idx_name="i"):
+            part = pypto.view(x, [16, 16], [0, 16 * i])
+            if pypto.cond(i < 2):
+                pypto.assemble(pypto.add(part, part), [0, 16 * i], out)
+    for seed in range(2):
+        torch.manual_seed(seed)
+        a, b = torch.randn(2, 16, 48, dtype=getattr(torch, x.dtype.name))
+        expected = torch.hstack([2 * a[:, :32], b[:, 32:]])
+        pypto.runtime._device_init()
+        with tl.record("fast") as trace:
+            data = pypto.from_torch(a, "a"), pypto.from_torch(b, "b")
+            pypto.runtime._device_run_once_data_from_host(*data)
+        pypto.runtime._device_fini()
+        assert torch.equal(b, expected)
+        assert trace.bytes_written == 16 * 32 * a.itemsize

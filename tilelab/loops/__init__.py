@@ -17,6 +17,7 @@ from tilelab.loops.racing import race
 from tilelab.loops.script.arithmetic import (
     Select,
     bfloat16,
+    cast,
     exp,
     float16,
     float32,
@@ -45,7 +46,9 @@ from tilelab.loops.script.blocks import axis, block, init, reads, where, writes
 from tilelab.loops.script.buffers import Buffer, alloc_buffer, handle, match_buffer
 from tilelab.loops.script.loops import grid, parallel, serial, thread_binding, unroll, vectorized
 from tilelab.loops.script.reading import func_attr, prim_func
-from tilelab.loops.script.values import cast as Cast
+from tilelab.loops.script.values import Cast
+
+sblock, sblock_alloc_buffer = block, alloc_buffer  # as TVM spells them today
 
 # abs, min and max are left out, so that `import *` does not hide Python's own.
 __all__ = [
@@ -61,6 +64,7 @@ __all__ = [
     "axis",
     "bfloat16",
     "block",
+    "cast",
     "exp",
     "float16",
     "float32",
@@ -85,6 +89,8 @@ __all__ = [
     "prim_func",
     "race",
     "reads",
+    "sblock",
+    "sblock_alloc_buffer",
     "serial",
     "sqrt",
     "tanh",

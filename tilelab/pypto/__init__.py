@@ -13,7 +13,7 @@ array([0., 2., 4.], dtype=float32)
 """
 
 from tilelab import dtypes
-from tilelab.pypto import frontend
+from tilelab.pypto import frontend, runtime
 from tilelab.pypto.control import cond, function, loop
 from tilelab.pypto.cube import matmul
 from tilelab.pypto.frontend import RunMode
@@ -88,6 +88,7 @@ __all__ = [
     "neg",
     "relu",
     "rsqrt",
+    "runtime",
     "set_cube_tile_shapes",
     "set_vec_tile_shapes",
     "sigmoid",

@@ -1,10 +1,11 @@
-"""PyPTO's control flow. There it builds a graph; here it runs as it goes, in plain Python."""
+"""PyPTO's control flow. It runs as it goes, in plain Python, and `graph` notes what it did."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from tilelab.errors import describe
+from tilelab.pypto import graph
 from tilelab.pypto.refusals import Refused, integers
 from tilelab.pypto.tensors import Tensor, as_tensor
 
@@ -40,6 +41,8 @@ def cond(condition: Any) -> bool:
 def function(name: str, *tensors: Any) -> Iterator[None]:
     """The body of the `with` block runs at once, on the tensors as they are.
 
+    `pypto.runtime` can then run it again, on other tensors.
+
     >>> import numpy as np
     >>> from tilelab import pypto
     >>> x, out = pypto.from_torch(np.float32([1, 2, 3])), pypto.tensor([3], pypto.DT_FP32)
@@ -49,8 +52,26 @@ def function(name: str, *tensors: Any) -> Iterator[None]:
     >>> print(out.numpy())
     [1. 4. 9.]
     """
-    if not isinstance(name, str):
+    defined = graph.Graph(name)
+    try:
+        defined.begin(_parameters(defined, tensors))
+        with graph.opened(*graph.defining.get(), defined):
+            yield
+        defined.end()
+    except BaseException as error:  # an older function must not run in this one's place
+        defined.refuse(f"its definition stopped with an error ({type(error).__name__}: {error})")
+        raise
+    finally:
+        graph.finished[:] = [defined]
+
+
+def _parameters(defined: graph.Graph, given: tuple[Any, ...]) -> list[Tensor]:
+    if not isinstance(defined.name, str):
+        name, defined.name = defined.name, "the latest function"
         raise Refused(f"function takes its name first, got {describe(name)}")
-    for at, one in enumerate(tensors, 1):
-        as_tensor(one, f"tensor {at} of {name}")
-    yield
+    for at, one in enumerate(given, 1):
+        if not isinstance(one, Tensor):  # numpy could compute with it, and no step would show that
+            defined.refuse(
+                f"its tensor {at} is {describe(one)}. Make it with pypto.tensor or pypto.from_torch"
+            )
+    return [as_tensor(one, f"tensor {at} of {defined.name}") for at, one in enumerate(given, 1)]

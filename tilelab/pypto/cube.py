@@ -4,7 +4,10 @@ import operator
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from tilelab import dtypes
+from tilelab.dtypes import DType
 from tilelab.executors.recording import chosen_machine
 from tilelab.hardware import Machine
 from tilelab.kernels.cube import CubeRecipe, granule, launch_cube, padded
@@ -12,10 +15,10 @@ from tilelab.kernels.launching import output
 from tilelab.kernels.matmul import matmul_operands
 from tilelab.kernels.vector import launch_reduction
 from tilelab.language.grid import cdiv
-from tilelab.pypto import settings
+from tilelab.pypto import graph, settings
 from tilelab.pypto.refusals import Refused, warn
 from tilelab.pypto.settings import Cube
-from tilelab.pypto.tensors import Tensor, as_tensor
+from tilelab.pypto.tensors import Tensor, as_tensor, new_result, valid_in_all
 from tilelab.trace.ops import Shape
 
 RESULTS = {
@@ -43,6 +46,11 @@ def matmul(
     """
     left, right = as_tensor(a, "matmul's a"), as_tensor(b, "matmul's b")
     dtype = dtypes.resolve(out_dtype)
+    return _product(left, right, dtype=dtype, a_trans=bool(a_trans), b_trans=bool(b_trans))
+
+
+@graph.step("launches")
+def _product(left: Tensor, right: Tensor, *, dtype: DType, a_trans: bool, b_trans: bool) -> Tensor:
     if left.dim != right.dim:
         raise Refused(
             f"matmul needs tensors of one rank, got shapes {left.shape} and {right.shape}"
@@ -57,17 +65,29 @@ def matmul(
     how = how._replace(a_trans=a_trans, b_trans=b_trans)
     for rule, message in _documented(cube, a.itemsize, machine):
         warn(rule, message)
-    c = output(shape, dtype)
+    batch = valid_in_all(shape, [left, right])[:-2]
+    rows = left.valid_shape[-1 if a_trans else -2]
+    columns = right.valid_shape[-2 if b_trans else -1]
+    result = new_result(shape, (*batch, rows, columns), dtype)
+    a, b, c = (_first(batch, x) for x in (a, b, result.array))
     if how.piece < k:
-        pieces = output((cdiv(k, how.piece), *shape), dtype)
+        pieces = output((cdiv(k, how.piece), *c.shape), dtype)
         launch_cube(a, b, pieces, how)
         tile = _for_adding(how.tile[:2], pieces.shape, machine)
         launch_reduction((None, operator.add), 0, pieces.shape, tile, c, pieces)
     else:
         launch_cube(a, b, c, how)
-    rows = left.valid_shape[-1 if a_trans else -2]
-    columns = right.valid_shape[-2 if b_trans else -1]
-    return Tensor.around(c, (*shape[:-2], rows, columns))
+    return result
+
+
+def _first(batch: Shape, array: Any) -> Any:
+    """Only the matrices of `array` that are within `batch`."""
+    shape = (*map(min, batch, array.shape), *array.shape[-2:])
+    if shape == array.shape:
+        return array
+    if isinstance(array, np.ndarray):
+        return array[tuple(map(slice, shape))]
+    return output(shape, array.dtype)  # a placeholder cannot be sliced
 
 
 def _check_values(cube: Cube, itemsize: int, dtype: Any, a_trans: bool) -> None:

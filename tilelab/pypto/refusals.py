@@ -4,6 +4,7 @@ import operator
 import os
 import sys
 import warnings
+from types import FrameType
 from typing import Any
 
 from tilelab.errors import TileError, describe
@@ -26,13 +27,18 @@ class TileRuleWarning(UserWarning):
     """
 
 
-def warn(rule: str, message: str) -> None:
-    """At the line that called into this package, however deep the rule is checked."""
-    frame, level = sys._getframe(), 1
+def caller() -> tuple[FrameType, int]:
+    """The frame that called into this package, and its level as `warnings.warn` counts them."""
+    frame, level = sys._getframe(1), 1
     while frame.f_back and frame.f_code.co_filename.startswith(os.path.dirname(__file__)):
         frame, level = frame.f_back, level + 1
+    return frame, level
+
+
+def warn(rule: str, message: str) -> None:
+    """At the line that called into this package, however deep the rule is checked."""
     text = f"PyPTO accepts this, but it breaks the documented rule {rule}: {message}"
-    warnings.warn(text, TileRuleWarning, stacklevel=level)
+    warnings.warn(text, TileRuleWarning, stacklevel=caller()[1])
 
 
 def integers(values: Any, what: str, form: str = "a list of whole numbers") -> Shape:

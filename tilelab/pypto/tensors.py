@@ -17,6 +17,7 @@ from tilelab.errors import TileError, describe
 from tilelab.executors.recording import chosen_executor
 from tilelab.kernels.launching import output
 from tilelab.language.arrays import Placeholder
+from tilelab.pypto import graph
 from tilelab.pypto.refusals import Refused, integers, warn
 from tilelab.trace.ops import Shape
 
@@ -50,6 +51,7 @@ class Tensor:
     """
 
     __array_ufunc__ = None  # so that `array + tensor` is tiled too
+    _borrowed = False  # whether its memory is that of the caller's own array
 
     def __init__(self, shape: Any = None, dtype: Any = None, name: str = "") -> None:
         open_ended = isinstance(shape, list | tuple) and any(side is ... for side in shape)
@@ -57,6 +59,8 @@ class Tensor:
         self.valid_shape, self.name = list(self.shape), name
         self.stated_dtype = None if dtype is None else dtypes.resolve(dtype)
         self._array: Any = None
+        self._own = graph.Source()
+        self._sources = {self._own}  # where its values may come from
 
     @classmethod
     def around(cls, array: Any, valid: Shape | None = None, name: str = "") -> "Tensor":
@@ -73,11 +77,20 @@ class Tensor:
         return len(self.shape)
 
     @property
+    def open_ended(self) -> bool:
+        """Whether its shape is still to be decided."""
+        return self._array is None and (not self.shape or min(self.shape) < 0)
+
+    @property
     def array(self) -> Any:
         """The numpy array, or under `count` a placeholder."""
+        self._expose()
         if self._array is None:
-            if not self.shape or min(self.shape) < 0:
-                raise Refused(f"a tensor of shape {self.shape} has no values until it is moved to")
+            if self.open_ended:
+                raise Refused(
+                    f"a tensor of shape {self.shape} has no values until it is moved to; give "
+                    "every side a size, since only jit's annotations can leave one open"
+                )
             self._array = _zeros(tuple(self.shape), self.dtype)
         return self._array
 
@@ -87,6 +100,21 @@ class Tensor:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.numpy(), dtype, copy=copy)
+
+    def __getstate__(self) -> object:  # for `copy` and `pickle`
+        self._expose()
+        return vars(self)
+
+    def _expose(self) -> None:
+        for one in graph.defining.get():
+            one.values_taken(self)
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, graph.NUMBERS):  # or `cond(x[0] == 1)` would always be false
+            raise Refused("a tensor cannot be compared with a number; a branch tests loop indices")
+        return NotImplemented
+
+    __hash__ = object.__hash__
 
     def __repr__(self) -> str:
         valid = f", valid_shape={self.valid_shape}" if self.valid_shape != self.shape else ""
@@ -103,14 +131,14 @@ class Tensor:
     def move(self, other: Any) -> None:
         """Take on all of `other`'s values."""
         other = as_tensor(other, "what is moved")
-        if self._array is None and (not self.shape or min(self.shape) < 0):
+        if self.open_ended:
             self.shape, self.stated_dtype = other.shape.copy(), self.stated_dtype or other.dtype
         if other.shape != self.shape:
             raise Refused(
                 f"out.move(t) and out[:] = t replace the whole of {self.shape}, and t is "
                 f"{other.shape}. Nothing broadcasts; to write a part, give a start: out[0:] = t."
             )
-        _write(self, (slice(None),) * self.dim, other, (slice(None),) * self.dim)
+        _replace(self, other)
         self.valid_shape = other.valid_shape.copy()
 
     def __getitem__(self, key: Any) -> "Tensor":
@@ -125,7 +153,7 @@ class Tensor:
                 start, stop = part, part + 1
             offsets.append(start)
             shape.append(stop - start)
-        return _keeping(view(self, shape, offsets), kept or [0])
+        return _keeping(view(self, shape, offsets), axes=tuple(kept or [0]))
 
     def __setitem__(self, key: Any, value: Any) -> None:
         """Only the starts count, and the size is `value`'s. Bare colons alone mean `move`."""
@@ -143,7 +171,7 @@ class Tensor:
         slices = [isinstance(part, slice) for part in parts]
         if value.dim == sum(slices) < self.dim:  # put back the axes that an integer took
             axes = iter(range(value.dim))
-            value = _keeping(value, [next(axes) if one else None for one in slices])
+            value = _keeping(value, axes=tuple(next(axes) if one else None for one in slices))
         return assemble(value, offsets, self)
 
     def _parts(self, key: Any) -> list[Any]:
@@ -186,7 +214,7 @@ def as_tensor(value: Any, what: str) -> Tensor:
     if isinstance(value, Tensor):
         return value
     if isinstance(value, Placeholder):
-        return Tensor.around(value)
+        return _borrowing(value)
     share = torch_tensors.as_array if torch_tensors.is_tensor(value) else np.asarray
     try:
         array = share(value)
@@ -199,7 +227,13 @@ def as_tensor(value: Any, what: str) -> Tensor:
         raise Refused(
             f"{what} must be a tensor or an array, got {describe(value)}; use np.array on it"
         )
-    return Tensor.around(array)
+    return _borrowing(array)
+
+
+def _borrowing(array: Any, name: str = "") -> Tensor:
+    made = Tensor.around(array, name=name)
+    made._borrowed = True
+    return made
 
 
 def from_torch(tensor: Any, name: str = "") -> Tensor:
@@ -212,7 +246,7 @@ def from_torch(tensor: Any, name: str = "") -> Tensor:
     >>> print(array)
     [0. 0. 5. 6.]
     """
-    return Tensor.around(as_tensor(tensor, "what from_torch takes").array, name=name)
+    return _borrowing(as_tensor(tensor, "what from_torch takes").array, name)
 
 
 def view(input: Any, shape: Any, offsets: Any, *, valid_shape: Any = None) -> Tensor:
@@ -242,6 +276,11 @@ def view(input: Any, shape: Any, offsets: Any, *, valid_shape: Any = None) -> Te
             "offsets_inside",
             f"offsets {list(offsets)} are outside a tensor of shape {source.shape}",
         )
+    return _part(source, shape=shape, offsets=offsets, valid=valid)
+
+
+@graph.step("views")
+def _part(source: Tensor, *, shape: Shape, offsets: Shape, valid: Shape) -> Tensor:
     result = Tensor.around(_zeros(shape, source.dtype), valid)
     inner, outer = _common(valid, offsets, source.shape)
     _write(result, inner, source, outer)
@@ -272,8 +311,19 @@ def assemble(input: Any, offsets: Any, out: Any, *, parallel: bool = False) -> N
             "offsets_inside",
             f"offsets {list(offsets)} are negative; a slice with no start gives that",
         )
+    _update(target, source, offsets=offsets)
+
+
+@graph.step("updates")
+def _update(target: Tensor, source: Tensor, *, offsets: Shape) -> None:
     inner, outer = _common(tuple(source.valid_shape), offsets, target.shape)
     _write(target, outer, source, inner)
+
+
+@graph.step("replaces")
+def _replace(target: Tensor, source: Tensor) -> None:
+    whole = (slice(None),) * target.dim
+    _write(target, whole, source, whole)
 
 
 def _common(
@@ -294,10 +344,32 @@ def _write(
 ) -> None:
     if source.dtype != target.dtype:
         raise Refused(f"a tensor of {source.dtype} cannot go into one of {target.dtype}; use cast")
+    check_writable(target, target.name or "the output")
     if chosen_executor("fast") != "count":  # which never writes
-        if not target.numpy().flags.writeable:
-            raise Refused(f"{target.name or 'the output'} is read-only; pass a writable array")
         target.numpy()[into] = source.numpy()[taken]
+
+
+def check_writable(target: Tensor, what: str) -> None:
+    if chosen_executor("fast") != "count" and not target.numpy().flags.writeable:
+        raise Refused(f"{what} is read-only; pass a writable array")
+
+
+def valid_in_all(shape: Shape, operands: list[Tensor]) -> Shape:
+    """How much of a result is valid. A side of 1 that broadcasts limits it only if invalid."""
+    valid = list(shape)
+    for one in operands:
+        for axis in range(-one.dim, 0):
+            if one.shape[axis] == shape[axis] or not one.valid_shape[axis]:
+                valid[axis] = min(valid[axis], one.valid_shape[axis])
+    return tuple(valid)
+
+
+def new_result(shape: Shape, valid: Shape, dtype: DType) -> Tensor:
+    """For a launch to fill the valid region of. The rest holds 0."""
+    array = output(shape, dtype)
+    if valid != shape:
+        array.fill(0)
+    return Tensor.around(array, valid)
 
 
 def _zeros(shape: Shape, dtype: DType) -> Any:
@@ -306,7 +378,8 @@ def _zeros(shape: Shape, dtype: DType) -> Any:
     return array
 
 
-def _keeping(source: Tensor, axes: list[Any]) -> Tensor:
+@graph.step("views")
+def _keeping(source: Tensor, *, axes: tuple[int | None, ...]) -> Tensor:
     """With only these axes, the others being of length 1. None stands for a new one."""
     shape, valid = (
         tuple(1 if axis is None else sides[axis] for axis in axes)

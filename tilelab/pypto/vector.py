@@ -9,17 +9,15 @@ from typing import Any
 import numpy as np
 
 from tilelab import dtypes
-from tilelab.dtypes import DType
 from tilelab.executors.recording import chosen_machine
-from tilelab.kernels.launching import output
 from tilelab.kernels.vector import launch_reduction, launch_vector
 from tilelab.language import functions
 from tilelab.language.arguments import axis_of
 from tilelab.language.arithmetic import broadcast
 from tilelab.language.tile import Tile
-from tilelab.pypto import settings
+from tilelab.pypto import graph, settings
 from tilelab.pypto.refusals import Refused, warn
-from tilelab.pypto.tensors import Tensor, as_tensor
+from tilelab.pypto.tensors import Tensor, as_tensor, new_result, valid_in_all
 from tilelab.trace.ops import Shape
 
 ROW_BYTES = 32
@@ -59,13 +57,6 @@ def _check_room(name: str, tile: Shape, shape: Shape, tensors: list[Tensor]) -> 
         )
 
 
-def _result(shape: Shape, valid: Shape, dtype: DType) -> Tensor:
-    array = output(shape, dtype)
-    if valid != shape:
-        array.fill(0)
-    return Tensor.around(array, valid)
-
-
 def _is_float(number: Any) -> bool:
     return isinstance(number, float | np.floating)
 
@@ -73,8 +64,13 @@ def _is_float(number: Any) -> bool:
 def _elementwise(
     name: str, function: Callable[..., Any], *given: Any, floats: bool = False, dtype: Any = None
 ) -> Tensor:
-    numbers = int | float | np.number
-    values = [x if isinstance(x, numbers) else as_tensor(x, f"an operand of {name}") for x in given]
+    what = f"an operand of {name}"
+    values = [x if isinstance(x, graph.NUMBERS) else as_tensor(x, what) for x in given]
+    return _map(*values, name=name, function=function, floats=floats, dtype=dtype)
+
+
+@graph.step("launches")
+def _map(*values: Any, name: str, function: Callable[..., Any], floats: bool, dtype: Any) -> Tensor:
     tensors = [x for x in values if isinstance(x, Tensor)]
     if len(kinds := dict.fromkeys(x.dtype for x in tensors)) != 1:
         got = " and ".join(map(str, kinds)) or "only numbers"
@@ -85,14 +81,10 @@ def _elementwise(
     shape = broadcast([tuple(x.shape) for x in tensors], name)
     tile = _tile(name, shape, kind.itemsize)
     _check_room(name, tile, shape, tensors)
-    valid = list(shape)
-    for one in tensors:
-        for axis in range(-one.dim, 0):
-            if one.shape[axis] == shape[axis] or not one.valid_shape[axis]:
-                valid[axis] = min(valid[axis], one.valid_shape[axis])
-    result = _result(shape, tuple(valid), kind if dtype is None else dtypes.resolve(dtype))
+    valid = valid_in_all(shape, tensors)
+    result = new_result(shape, valid, kind if dtype is None else dtypes.resolve(dtype))
     operands = (x.array if isinstance(x, Tensor) else x for x in values)
-    launch_vector(function, tuple(valid), tile, result.array, *operands)
+    launch_vector(function, valid, tile, result.array, *operands)
     return result
 
 
@@ -291,18 +283,23 @@ def _reduced(
     name: str, within: Callable[..., Any], between: Callable[..., Any], x: Any, dim: Any, keep: bool
 ) -> Tensor:
     x = as_tensor(x, f"the operand of {name}")
-    shape, valid = tuple(x.shape), tuple(x.valid_shape)
     axis = axis_of(dim, x.dim, f"a tensor of shape {x.shape}")
+    return _reduce(x, name=name, joins=(within, between), axis=axis, keep=bool(keep))
+
+
+@graph.step("launches")
+def _reduce(x: Tensor, *, name: str, joins: Any, axis: int, keep: bool) -> Tensor:
+    shape, valid = tuple(x.shape), tuple(x.valid_shape)
     tile = _tile(name, shape, x.dtype.itemsize, strict=True)
     _check_room(name, tile, shape, [x])
 
     def without(sides: Shape) -> Shape:
         return (*sides[:axis], *(1,) * (keep or x.dim == 1), *sides[axis + 1 :])
 
-    result = _result(without(shape), without(valid), x.dtype)
+    result = new_result(without(shape), without(valid), x.dtype)
     if not valid[axis]:
         result.array.fill(0)
-    launch_reduction((within, between), axis, valid, tile, result.array, x.array)
+    launch_reduction(joins, axis, valid, tile, result.array, x.array)
     return result
 
 

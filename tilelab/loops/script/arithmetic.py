@@ -6,7 +6,7 @@ from typing import Any
 
 from tilelab import dtypes
 from tilelab.loops.ir import NestError, extremes
-from tilelab.loops.script.values import Value, apply, cast
+from tilelab.loops.script.values import Cast, Value, apply, value_of
 from tilelab.units import plural
 
 
@@ -59,7 +59,7 @@ def _constant(dtype: str, use: str, result: str) -> Callable[[Any], Any]:
         if isinstance(value, str):  # such as "inf"
             with suppress(ValueError):
                 value = float(value)
-        return cast(dtype, value)
+        return Cast(dtype, value_of(value))
 
     call.__name__ = call.__qualname__ = dtype
     call.__doc__ = f"""A number, an index or an element as {dtype}.
@@ -89,6 +89,20 @@ uint8, uint16, uint32, uint64 = (
 )
 
 
+def cast(value: Any, dtype: Any) -> Value:
+    """The same as `T.Cast`, with the value first.
+
+    >>> from tilelab import loops as T
+    >>> @T.prim_func
+    ... def widened(X: T.Buffer(1, "int8"), Y: T.Buffer(1, "int32")):
+    ...     Y[0] = T.cast(X[0], "int32")
+    >>> print(widened)
+    @T.prim_func...
+        Y[0] = T.Cast("int32", X[0])
+    """
+    return Cast(dtype, value)
+
+
 def min_value(dtype: Any) -> Value:
     """The lowest finite value of a dtype, with which a maximum starts.
 
@@ -100,7 +114,7 @@ def min_value(dtype: Any) -> Value:
     @T.prim_func...
         Y[0] = T.int8(-128)
     """
-    return cast(dtype, extremes(dtypes.resolve(dtype).name)[0])
+    return Cast(dtype, extremes(dtypes.resolve(dtype).name)[0])
 
 
 def max_value(dtype: Any) -> Value:
@@ -114,4 +128,4 @@ def max_value(dtype: Any) -> Value:
     @T.prim_func...
         Y[0] = T.int8(127)
     """
-    return cast(dtype, extremes(dtypes.resolve(dtype).name)[1])
+    return Cast(dtype, extremes(dtypes.resolve(dtype).name)[1])

@@ -16,6 +16,8 @@ from tilelab.loops.script.values import Value, index_of, value_of
 def block(name: str = "block") -> Iterator[None]:
     """A unit of work with axes of its own, which steps can name, move and copy.
 
+    `T.sblock` is the same. A block "root" around the whole function stands for the function.
+
     >>> from tilelab import loops as T
     >>> @T.prim_func
     ... def doubled(X: T.Buffer(8), Y: T.Buffer(8)):

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from types import FunctionType
-from typing import Any
+from typing import Any, overload
 
 from tilelab.errors import TileError, describe
 from tilelab.executors.call import line_of, user_frames
@@ -110,8 +110,27 @@ class _Naming:
         )
 
 
-def prim_func(function: Any) -> Nest:
+def _without_root(body: Body, lines: list[Line]) -> tuple[Body, list[Line]]:
+    """TVM puts every function's body in a block "root", and does not use that block's regions."""
+    *buffers, root = body or [None]
+    if (
+        isinstance(root, Block)
+        and root.name == "root"
+        and not (root.axes or root.guard or root.init)
+        and all(isinstance(x, ir.Buffer) for x in buffers)
+    ):
+        return body[:-1] + root.body, lines[: len(buffers)] + lines[len(body) :]
+    return body, lines
+
+
+@overload
+def prim_func(function: Callable[..., Any]) -> Nest: ...
+@overload
+def prim_func(*, s_tir: bool = True) -> Callable[[Callable[..., Any]], Nest]: ...
+def prim_func(function: Any = None, *, s_tir: bool = True) -> Any:
     """Make a loop nest of a function in TVMScript's style. docs/loops.md has the language.
+
+    `@T.prim_func(s_tir=True)`, as TVM prints it, is the same.
 
     >>> import numpy as np
     >>> from tilelab import loops as T
@@ -123,6 +142,8 @@ def prim_func(function: Any) -> Nest:
     >>> b
     array([0, 2, 4, 6], dtype=int32)
     """
+    if function is None:
+        return prim_func
     if not isinstance(function, FunctionType):
         raise NestError(f"@T.prim_func goes on a plain function, got {describe(function)}")
     code = function.__code__
@@ -146,13 +167,14 @@ def prim_func(function: Any) -> Nest:
         raise NestError(message).with_traceback(error.__traceback__) from None
     finally:
         building.reset(token)
-    body, params = tuple(current.frames[0].body), [x.buffer for x in arguments]
+    body, lines = _without_root(tuple(current.frames[0].body), current.lines)
+    params = [x.buffer for x in arguments]
     naming = _Naming(
         current.spellings, [*params, *(x for _, x in walk(body) if isinstance(x, ir.Buffer))]
     )
     named = tuple(naming.stmt(x, set()) for x in params), naming.body(body, naming.taken)
     nest = Nest(function.__name__ if function.__name__.isidentifier() else "nest", *named)
-    check(nest, dict(zip((path for path, _ in walk(body)), current.lines, strict=True)))
+    check(nest, dict(zip((path for path, _ in walk(body)), lines, strict=True)))
     return nest
 
 

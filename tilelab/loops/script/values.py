@@ -63,7 +63,7 @@ class Value:
         return math.prod([self] * (int(power) - 1), start=self)  # type: ignore[call-overload, no-any-return]
 
     def astype(self, dtype: Any) -> "Value":
-        return cast(dtype, self)
+        return Cast(dtype, self)
 
 
 def _method(name: str, *, reflected: bool = False) -> Callable[..., Value]:
@@ -100,7 +100,7 @@ def converted(expr: Expr, dtype: str) -> Expr:
     return Const(int(expr.value), dtype)
 
 
-def cast(dtype: Any, thing: Any) -> Value:
+def Cast(dtype: Any, thing: Any) -> Value:
     """`thing` as another dtype. Two dtypes never mix without one.
 
     >>> import numpy as np
@@ -112,6 +112,8 @@ def cast(dtype: Any, thing: Any) -> Value:
     >>> print(y)
     [10000]
     """
+    if isinstance(dtype, Value) or isinstance(thing, str):
+        raise NestError('write T.Cast("float32", x) or T.cast(x, "float32"), in that order')
     value = value_of(thing)
     return Value(converted(value.expr, dtypes.resolve(dtype).name), value.seen)
 
