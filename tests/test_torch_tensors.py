@@ -62,3 +62,26 @@ def test_an_expanded_tensor_is_read_only():
 def test_what_cannot_be_viewed_is_refused(make, words):
     with pytest.raises(tl.TileError, match=words):
         as_array(make())
+
+
+OPERATIONS = {
+    "matmul": lambda x: tl.matmul(x, x.T, tile=(2, 2, 2), c=x[:, 0]),
+    "attention": lambda x: tl.attention(x, x, x, tile=(2, 2)),
+    "add": lambda x: tl.add(x[::2], x[0, 1]),
+    "elementwise": lambda x: tl.elementwise(lambda t: t * t, x),
+}
+
+
+@pytest.mark.parametrize("name", ["float32", "bfloat16"])
+@pytest.mark.parametrize("operation", OPERATIONS)
+def test_ready_made_operations_take_them_as_they_take_arrays(operation, name):
+    array = np.arange(-6, 6).reshape(3, 4).astype(name)
+    tensor = torch.nn.Parameter(torch.arange(-6, 6).reshape(3, 4).to(getattr(torch, name)))
+    got, expected = map(OPERATIONS[operation], (tensor, array))
+    assert isinstance(got, np.ndarray)
+    np.testing.assert_array_equal(got, expected, strict=True)
+
+
+def test_a_ready_made_operation_names_the_operand_that_is_not_on_the_cpu():
+    with pytest.raises(tl.TileError, match=r"matmul's b must be .*on the device meta"):
+        tl.matmul(torch.ones(2, 2), torch.ones(2, 2, device="meta"))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tilelab import dtypes
+from tilelab import dtypes, torch_tensors
 from tilelab.dtypes import DType
 from tilelab.errors import USE_COUNT, TileError, describe
 from tilelab.executors.recording import chosen_executor, record, recordings
@@ -30,7 +30,8 @@ def operand(value: Any, what: str, least_rank: int) -> Any:
         array: Any = value
     else:
         try:
-            array = np.asarray(value)
+            as_array = torch_tensors.as_array if torch_tensors.is_tensor(value) else np.asarray
+            array = as_array(value)
             dtypes.resolve(array.dtype)
         except (ValueError, TileError) as error:
             raise TileError(
