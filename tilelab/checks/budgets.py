@@ -16,8 +16,12 @@ from tilelab.model.replay import replay_l2
 from tilelab.trace.ops import COPIES, READS, WRITES
 
 
-def _allowed(budget: Any, run: Attempt) -> Any:
-    return by_name(budget, run.trial.case) if callable(budget) else budget
+def _allowed(field: str, run: Attempt) -> Any:
+    """Worked out once for a trial, since a budget may count a whole launch of its own."""
+    budget, known = getattr(run.task, field), run.trial.allowed
+    if field not in known:
+        known[field] = by_name(budget, run.trial.case) if callable(budget) else budget
+    return known[field]
 
 
 def _busiest(run: Attempt) -> int:
@@ -67,9 +71,9 @@ BUDGETS: dict[str, tuple[str, Callable[[Attempt], int], Callable[[Attempt], Find
 def spending(run: Attempt) -> list[tuple[str, int, int]]:
     """(what, spent, allowed) for each budget that the check declares."""
     return [
-        (what, measure(run), _allowed(budget, run))
+        (what, measure(run), _allowed(field, run))
         for field, (what, measure, _) in BUDGETS.items()
-        if (budget := getattr(run.task, field)) is not None
+        if getattr(run.task, field) is not None
     ]
 
 
@@ -102,7 +106,7 @@ def timing(run: Attempt) -> tuple[Timeline, float] | None:
     """The slowest program and the seconds that it is allowed, if the check has such a budget."""
     if run.task.max_seconds is None:
         return None
-    return timeline(run.trace), _allowed(run.task.max_seconds, run)
+    return timeline(run.trace), _allowed("max_seconds", run)
 
 
 def too_slow(run: Attempt) -> Finding | None:

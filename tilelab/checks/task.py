@@ -3,7 +3,8 @@
 import inspect
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from tilelab.trace.ops import Shape
 Case = Mapping[str, Any]
 Draw = Callable[..., Any]  # of a generator and a shape, and of the array's `name` if it asks
 Budget = int | Callable[..., int] | None
+KEPT_SEEDS = 4  # the notebook's and the class's, and the next of each, on which a mend is tried
 
 
 def normal(rng: np.random.Generator, shape: Shape) -> Any:
@@ -53,6 +55,7 @@ class Trial:
     inputs: dict[str, Array]
     expected: dict[str, Array]  # in float64, or in int64
     tolerance: dict[str, Array]  # per element
+    allowed: dict[str, Any] = field(default_factory=dict)  # the budgets worked out so far, by field
 
     def __str__(self) -> str:
         sizes = ", ".join(f"{name}={value}" for name, value in self.case.items())
@@ -146,10 +149,18 @@ class Task:
         return tuple(case[axis] for axis in self.axes[array])
 
     def trials(self, seed: int) -> Iterator[Trial]:
-        for number, case in enumerate(self.cases):
-            yield self.trial(case, self.data or normal, seed + number)
-        for draw in () if self.data else (negative, positive):
-            yield self.trial(self.cases[0], draw, seed)
+        """A whole class meets the same ones, so those of the last few seeds are kept."""
+        plans = [(case, self.data or normal, seed + n) for n, case in enumerate(self.cases)]
+        plans += [] if self.data else [(self.cases[0], draw, seed) for draw in (negative, positive)]
+        kept = self._kept(seed)
+        for number, plan in enumerate(plans):
+            if number not in kept:
+                kept[number] = self.trial(*plan)
+            yield kept[number]
+
+    @cached_property
+    def _kept(self) -> Callable[[int], dict[int, Trial]]:
+        return lru_cache(KEPT_SEEDS)(lambda seed: {})
 
     def trial(self, case: Case, draw: Draw, seed: int) -> Trial:
         rng = np.random.default_rng(seed)

@@ -7,7 +7,7 @@ import hashlib
 import io
 import json
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -151,7 +151,7 @@ def _frozen(exercise: Any, namespace: dict[str, Any]) -> Any:
 
     snapshot["__builtins__"] = namespace["__builtins__"]
     snapshot |= {name: kept(value) for name, value in namespace.items()}
-    return replace(exercise, **{name: kept(value) for name, value in vars(exercise).items()})
+    return replace(exercise, **{x.name: kept(getattr(exercise, x.name)) for x in fields(exercise)})
 
 
 def _run(one: Statement, namespace: dict[str, Any], lab: str) -> list[Exercise]:

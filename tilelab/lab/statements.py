@@ -9,8 +9,9 @@ import dis
 import linecache
 import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from types import CodeType
 from typing import NamedTuple
 
@@ -76,18 +77,21 @@ def split(cells: Mapping[int, str]) -> tuple[list[Statement], list[Broken]]:
     >>> [(sorted(one.binds), sorted(one.reads)) for one in good], [one.line for one in bad]
     ([([], ['get_ipython']), (['size'], []), (['g'], ['size'])], [4])
     """
-    found: list[Statement | Broken] = []
     with warnings.catch_warnings(action="ignore"):
-        for cell, source in cells.items():
-            source = WRAPPER.sub(lambda wrapper: "\n" * wrapper[0].count("\n"), source)
-            try:
-                found += _statements(cell, source, 0)
-            except UNREADABLE:
-                found += _salvaged(cell, source)
+        found = [one for cell, source in cells.items() for one in _of_cell(cell, source)]
     return (
         [one for one in found if isinstance(one, Statement)],
         [one for one in found if isinstance(one, Broken)],
     )
+
+
+@lru_cache(256)  # most of a notebook's cells are the same for the whole class
+def _of_cell(cell: int, source: str) -> Sequence[Statement | Broken]:
+    source = WRAPPER.sub(lambda wrapper: "\n" * wrapper[0].count("\n"), source)
+    try:
+        return _statements(cell, source, 0)
+    except UNREADABLE:
+        return list(_salvaged(cell, source))
 
 
 def _parsed(source: str) -> tuple[str, ast.Module]:

@@ -71,10 +71,12 @@ class Grader:
     def __init__(self) -> None:
         skip_slow_import()
         from tilelab.classroom.exercises import open_lab  # pytest's process has no use for these
+        from tilelab.classroom.grading.remembering import remembering
         from tilelab.classroom.sandbox.containment import Containment
 
         self.desk = Desk(Path.cwd())
-        self.lab, self.containment = open_lab(self.desk.lab), Containment(**self.desk.get("limits"))
+        self.lab = remembering(open_lab(self.desk.lab))
+        self.containment = Containment(**self.desk.get("limits"))
         self.seed: int = self.desk.get("seed")
         self.marker: Marker | None = None
         self.review, self.notes = "", list[str]()

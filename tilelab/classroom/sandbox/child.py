@@ -144,6 +144,7 @@ class InChild(Runner):
         if isinstance(outcome, Failure):
             raise Stopped("error", outcome.finding.message)
         try:
+            outcome.arrays = job.arrays | outcome.arrays  # it sends only those that changed
             sound = _is_sound(outcome, job)
         except (AttributeError, TypeError, ValueError):
             sound = False

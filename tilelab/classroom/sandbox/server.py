@@ -69,7 +69,11 @@ class Session:
         return self._runner(name, *editing).call(arguments, most_lines)
 
     def execute(self, job: Job, *editing: Any) -> Outcome:
-        return self._runner(job.name, *editing).execute(job)
+        """The outcome leaves out the arrays that are as they came, since the grader has those."""
+        before = {name: x.tobytes() for name, x in job.arrays.items()}
+        outcome = self._runner(job.name, *editing).execute(job)
+        outcome.arrays = {name: x for name, x in job.arrays.items() if x.tobytes() != before[name]}
+        return outcome
 
     def _runner(self, name: str, *editing: Any) -> Runner:
         runner = Runner(self.answers[name])

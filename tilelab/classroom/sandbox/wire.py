@@ -4,6 +4,7 @@ A string, a number, a bool and None stand for themselves. All else is a list tha
 """
 
 import dataclasses
+import functools
 import json
 import os
 import re
@@ -31,6 +32,7 @@ RECORDS = (Job, Patch, Access, Outcome, Observed, Failure, Finding, Launch, Grou
 RECORDS += (Line, Place, Gemm, Machine, Space, Link, Threads, Fit, Cache, Costs, Evidence)  # type: ignore[assignment]
 RECORDS += (Nest, ir.Var, ir.Const, ir.Load, ir.Buffer, ir.Store, ir.For, ir.Axis, ir.Region)  # type: ignore[assignment]
 RECORDS += (ir.Block, ir.Apply)  # type: ignore[assignment]
+_name_of = functools.cache(lambda dtype: dtype.name)  # which numpy works out anew each time
 
 
 class NotPlain(TypeError):
@@ -48,6 +50,10 @@ def dumps(value: Any, *, stand_ins: bool = False) -> bytes:
         return [tag, *map(encode, items)]
 
     def encode(x: Any) -> Any:
+        if (kind := type(x)) is str or (kind is int and x.bit_length() < 8000):  # most of a trace
+            return x
+        if kind is tuple:
+            return ["tuple", *map(encode, x)]
         if isinstance(x, np.ndarray | np.generic):
             if str(x.dtype) not in dtypes.NAMES:
                 return encode(x.tolist())
@@ -61,7 +67,7 @@ def dumps(value: Any, *, stand_ins: bool = False) -> bytes:
             )
             return tagged(type(x).__name__, fields)
         if isinstance(x, np.dtype):
-            return ["dtype", x.name]
+            return ["dtype", _name_of(x)]
         if isinstance(x, Mapping):
             return tagged("dict", x.items())
         if isinstance(x, range):
