@@ -19,7 +19,8 @@ LABS = {path.name[:2]: path for path in sorted(ROOT.glob("labs/*.py"))[1:]}
 
 class Answers:
     def __init__(self, number):
-        self.checks = {one.name: one for one, _ in open_lab(LABS[number]).checks}
+        self.lab = open_lab(LABS[number])
+        self.checks = {one.name: one for one, _ in self.lab.checks}
         self.first, *cells = code_cells(read_lab(LABS[number])).values()
         self.cells = {
             name: next(cell for cell in cells if re.search(rf"^def {name}\(", cell, re.M))

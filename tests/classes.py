@@ -1,10 +1,15 @@
 """A small private lab, and ways of handing it in."""
 
+import contextlib
 import csv
+import functools
 import json
 
+import pytest
 from click.testing import CliRunner
 
+from tilelab.classroom.grading import batch, worker
+from tilelab.classroom.sandbox.containment import Containment
 from tilelab.classroom.source import is_hidden, read_lab
 from tilelab.cli import main
 
@@ -128,8 +133,29 @@ def code(source, **more):
     return {**empty, "source": source, **more}
 
 
-def tilelab(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+def tilelab(*arguments, workers=False):
+    """Run the command. A worker's pytest and kernel take 3 s to start, so unless `workers` is set,
+    their `Grader` and `Tally` run in this process. Students' code runs in its child either way.
+    """
+    with pytest.MonkeyPatch.context() as patch:
+        if not workers:
+            patch.setattr(batch._Worker, "_start", _work_here)
+            patch.setattr(Containment, "fault", lambda self: _self_test(self.level))
+        return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def _work_here(self):
+    worker.write_notebook(self.notebook, list(self.queue), len(self.batch.lab.checks))
+    with contextlib.chdir(self.desk.folder):
+        grader, tally = worker.Grader(), worker.Tally(self.notebook)
+    for cell in json.loads(self.notebook.read_text())["cells"][1:]:
+        status = eval(cell["source"], {"grader": grader})
+        assert tally._count(cell["metadata"]["tilelab"], status == "passed")
+
+
+@functools.cache
+def _self_test(level, fault=Containment.fault):
+    return fault(Containment(level))
 
 
 def grades(folder):

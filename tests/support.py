@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import settings
 from hypothesis import strategies as st
 
 import tilelab as tl
@@ -23,6 +24,11 @@ LAYOUTS = ("row-major", "column-major", "strided", "reversed")
 def optional(name):
     """Import an optional library. Without it the test or its file skips, but in CI it fails."""
     return importlib.import_module(name) if os.getenv("CI") else pytest.importorskip(name)
+
+
+def sweep(usually, thoroughly):
+    """How far a sweep goes: the second under `--hypothesis-profile thorough`."""
+    return thoroughly if settings.default is settings.get_profile("thorough") else usually
 
 
 @tl.kernel

@@ -48,7 +48,11 @@ def test_a_saved_explorer_asks_to_be_run_again_after_a_restart(tmp_path):
         page.keyboard.press("ControlOrMeta+s")
         saved = tmp_path / "labs/a.ipynb"
         browser.wait_for(lambda: b"model_id" in saved.read_bytes(), "the save")
-    with browser.server(tmp_path) as details, browser.page_on(details, notebook="a.ipynb") as page:
+
+        kernels, token = f"{details['url']}api/kernels", {"token": details["token"]}
+        (kernel,) = page.request.get(kernels, params=token).json()
+        assert page.request.post(f"{kernels}/{kernel['id']}/restart", params=token).ok
+        page.reload()
         lost = page.get_by_text("model not found")
         expect(lost).to_be_attached()
         expect(lost).to_be_hidden()

@@ -7,7 +7,7 @@ import launchers
 import pytest
 from launchers import add, counted, norm_and_relu, one_head
 from playwright.sync_api import expect
-from support import matmul
+from support import matmul, sweep
 
 import tilelab as tl
 from tilelab import units
@@ -123,6 +123,8 @@ def ends_of(control, first):
 def test_the_figures_are_a_full_count_at_both_ends_of_every_control(page, subject, launch, values):
     explorer, values = explorer_on(page, subject), dict(dtype="float16", machine="toy") | values
     wait_until_shown(explorer, figures(launch, values))
+    if subject in sweep(("kernel add", "one_head"), ()):  # the other two have each kind of control
+        return
     unmoved = set(values)
     for control in explorer.locator(".widget-slider, .widget-text, .widget-dropdown").all():
         label = control.locator("label").text_content()

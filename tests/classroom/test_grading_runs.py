@@ -42,7 +42,7 @@ def test_from_a_canvas_download_to_its_gradebook_and_again(lab, tmp_path):
         archive.writestr("guest_99_903_small.ipynb", work)
     (tmp_path / "book.csv").write_text(BOOK.format(""))
     command = ["grade", lab, "all.zip", "--gradebook", "book.csv", "--out"]
-    first = tilelab(*command, "a", "--jobs", 2)
+    first = tilelab(*command, "a", "--jobs", 2, workers=True)
     assert "guest_99 is not in the gradebook" in first.stdout
     assert (tmp_path / "a/gradebook-filled.csv").read_text() == BOOK.format(6)
     assert {
@@ -95,7 +95,7 @@ def judge(result, n):
 check(FunctionCheck("padding", judge=lambda r, n, size: judge(r, n), cases={"": dict(n=1, size=2)}))
 """
     classes.write_lab(tmp_path, f'{classes.LAB}\n# %% tags=["hidden"]{fatal}')
-    printed = tilelab("grade", lab, "in", "--jobs", 1).stdout
+    printed = tilelab("grade", lab, "in", "--jobs", 1, workers=True).stdout
     assert "a needs review: the grader went down on it twice" in printed
     assert classes.grades(tmp_path / "tilelab-grades")["b"]["points"] == "9"
 

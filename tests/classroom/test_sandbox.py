@@ -102,7 +102,8 @@ def test_a_refused_bubblewrap_gives_its_reason_and_the_remedy(monkeypatch, tmp_p
     monkeypatch.setenv("PATH", str(tmp_path))
     (tmp_path / "in").mkdir()
     for insisting in ([], ["--containment", "bubblewrap"]):
-        printed = classes.tilelab("grade", "01", tmp_path / "in", "--out", tmp_path, *insisting)
+        command = ["grade", "01", tmp_path / "in", "--out", tmp_path, *insisting]
+        printed = classes.tilelab(*command, workers=True)
         assert f"does not work here: {reason}" in printed.stderr
         assert "sudo apparmor_parser" in printed.stderr
     (tmp_path / "bwrap").unlink()

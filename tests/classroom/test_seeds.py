@@ -103,7 +103,7 @@ def test_release_warns_of_a_solution_that_turns_on_the_seed(lab):
 
     text = classes.LAB.replace("predict, summary", f"exercises, predict\n{declaration}")
     classes.write_lab(lab.parent, text.replace("-n % size", SOMETIMES).replace("summary()", ""))
-    released = tilelab("release", lab)
+    released = tilelab("release", lab, "--seeds", DRAWS_IT)
     assert released.exit_code == 0
     assert released.stderr.startswith("Warning: the solution of padding fails its check with some")
     assert released.stderr.count("Warning") == 1

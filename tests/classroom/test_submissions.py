@@ -330,7 +330,9 @@ def graded(tmp_path_factory):
     limits = ["--timeout", 5, "--memory", 512]
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TILELAB_STRICT", "1")  # which is for nbval, and changes no mark
-        printed = classes.tilelab("grade", lab, folder, "--out", root / "out", *limits)
+        printed = classes.tilelab(
+            "grade", lab, folder, "--out", root / "out", *limits, workers=True
+        )
     assert printed.exit_code == 0, printed.output
     after = {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
     return Graded(root / "out", classes.grades(root / "out"), printed, after == files)

@@ -1,7 +1,6 @@
 """What all the commands share: an example that works, and how they end."""
 
 import os
-import shutil
 import subprocess
 import sys
 import zipfile
@@ -14,6 +13,8 @@ from support import ROOT
 from tilelab.classroom import start
 from tilelab.cli import main
 
+SOONER = {"calibrate": ["--seconds=0.3"], "gemm": ["--iterations=1"], "release": ["--seeds=1"]}
+
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
@@ -22,7 +23,8 @@ def folder(tmp_path, monkeypatch):
     for variable in ("HOME", "USERPROFILE", "TILELAB_HOME"):
         monkeypatch.setenv(variable, str(tmp_path))
     monkeypatch.setattr(start, "run_jupyterlab", lambda *_: None)
-    shutil.copytree(ROOT / "labs", "labs")
+    (tmp_path / "labs").mkdir()
+    classes.write_lab(tmp_path).rename("labs/02_tiled_matmul.py")  # a short one, to be released
     classes.write_lab(tmp_path).rename("my_lab.py")
     with zipfile.ZipFile("submissions.zip", "w") as download:
         download.write(ROOT / "notebooks/02_tiled_matmul.ipynb", "itoken_11_901_lab.ipynb")
@@ -35,7 +37,7 @@ def folder(tmp_path, monkeypatch):
 def test_the_example_in_the_help_works(folder, command):
     example = tilelab(*command.split(), "--help").output.split("Example:\n")[1].splitlines()[0]
     assert example.startswith(f"    tilelab {command}")
-    done = tilelab(*example.split()[1:])
+    done = tilelab(*example.split()[1:], *SOONER.get(command, []))
     assert done.exit_code == 0, done.output
 
 

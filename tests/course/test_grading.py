@@ -5,24 +5,24 @@ import shutil
 
 import classes
 import pytest
-from support import ROOT
+from answers import LABS, answers, passes
+from support import ROOT, sweep
 
 from tilelab.checks import FunctionCheck
-from tilelab.classroom.exercises import open_lab
 from tilelab.classroom.rehearsal import missing_declaration, open_to_hard_coding
 
-each_lab = pytest.mark.parametrize(
-    "source", sorted(ROOT.glob("labs/*.py"))[1:], ids=lambda p: p.stem
-)
+each_lab = pytest.mark.parametrize("number", LABS)
 
 
 @each_lab
-def test_the_solutions_score_everything_and_the_blank_nothing(source, tmp_path, solved):
+def test_the_solutions_score_everything_and_the_blank_nothing(number, tmp_path):
+    source, checks = LABS[number], answers(number).checks
     (tmp_path / "in").mkdir()
     (tmp_path / "in/solved.ipynb").write_text(json.dumps(classes.solved(source)))
     shutil.copy(ROOT / f"notebooks/{source.stem}.ipynb", tmp_path / "in/blank.ipynb")
-    classes.tilelab("grade", source.stem, tmp_path / "in", "--out", tmp_path, "--jobs", 1)
-    rows, checks = classes.grades(tmp_path), solved(source.stem[:2]).checks
+    options = ["--out", tmp_path, "--jobs", 1, "--seed", 222]
+    classes.tilelab("grade", source.stem, tmp_path / "in", *options, workers=sweep(False, True))
+    rows = classes.grades(tmp_path)
     assert {name: float(rows["solved"][name]) for name in checks} == {
         name: check.points for name, check in checks.items()
     }
@@ -30,14 +30,15 @@ def test_the_solutions_score_everything_and_the_blank_nothing(source, tmp_path, 
 
 
 @each_lab
-def test_no_formula_can_be_passed_from_memory_and_no_draw_is_unfair(source, solved):
-    opened = open_lab(source)
-    assert (open_to_hard_coding(opened), missing_declaration(opened)) == ([], None)
-    lab = solved(source.stem[:2])
+def test_no_formula_can_be_passed_from_memory_and_no_draw_is_unfair(number):
+    lab = answers(number)
+    assert (open_to_hard_coding(lab.lab), missing_declaration(lab.lab)) == ([], None)
     for name, check in lab.checks.items():
         answer = lab.names[name]
-        assert all(check.redrawn(answer, seed) for seed in range(100, 103)), name
+        assert all(check.redrawn(answer, seed) for seed in range(100, sweep(101, 120))), name
         if isinstance(check, FunctionCheck) and not check.exhaustive:
             table = {tuple(case.values()): answer(**case) for case in check.cases.values()}
             usual = next(iter(table.values()))
-            assert not check.run(lambda *case, t=table, usual=usual: t.get(case, usual)), name
+            assert not passes(check, lambda *case, t=table, usual=usual: t.get(case, usual), 0), (
+                name
+            )

@@ -1,17 +1,15 @@
-"""The labs as sources, as shipped notebooks, and as solved notebooks."""
+"""The labs as sources, and as shipped notebooks."""
 
 import re
-import subprocess
-import sys
 
 import nbformat
 import numpy as np
 import pytest
-from support import ROOT
+from answers import answers
+from support import ROOT, sweep
 
 import tilelab as tl
 from tilelab.classroom.release import is_current
-from tilelab.classroom.source import read_lab
 
 SOURCES = sorted((ROOT / "labs").glob("*.py"))
 each_source = pytest.mark.parametrize("source", SOURCES, ids=lambda path: path.stem)
@@ -49,8 +47,8 @@ def test_a_shipped_notebook_is_small_and_shows_its_widgets_as_pictures(source):
 
 
 @each_lab
-def test_an_untouched_lab_reports_nothing_attempted(source, solved):
-    checks = solved(source.name[:2]).checks
+def test_an_untouched_lab_reports_nothing_attempted(source):
+    checks = answers(source.name[:2]).checks
     assert 4 <= len(checks) <= 6
     assert not set(checks) & set(dir(tl))
     summary = shipped(source).cells[-1].outputs[0].data["text/plain"]
@@ -58,50 +56,8 @@ def test_an_untouched_lab_reports_nothing_attempted(source, solved):
     assert re.findall(r"(\w+) +not attempted", summary) == list(checks)
 
 
-@each_lab
-def test_the_source_predicts_rightly(source, solved):
-    predictions = re.findall(r"(.) .*you said", solved(source.name[:2]).printed)
-    assert predictions == ["✓"] * source.read_text("utf-8").count("  # SOLUTION")
-    assert len(predictions) >= 4
-
-
-@each_lab
-def test_the_solutions_pass_whatever_the_seed(source, solved):
-    lab = solved(source.name[:2])
-    for name, check in lab.checks.items():
-        seeds = [(11,), (222,)] if hasattr(check, "inputs") else [()]
-        assert all(check.run(lab.names[name], *seed) for seed in seeds), name
-
-
-@each_lab
-def test_the_solved_notebook_passes_under_nbval(source, tmp_path, monkeypatch):
-    monkeypatch.delenv("PYTEST_ADDOPTS", raising=False)
-    notebook = read_lab(source)
-    full_marks = "from tilelab.lab import verdicts\nassert verdicts and all(verdicts.values())"
-    notebook.cells.append(nbformat.v4.new_code_cell(full_marks))
-    nbformat.write(notebook, tmp_path / "solved.ipynb")
-    command = [sys.executable, "-m", "pytest", "--nbval", "--nbval-current-env", "solved.ipynb"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
-    cells = sum(cell.cell_type == "code" for cell in notebook.cells)
-    assert f" {cells} passed" in done.stdout, done.stdout
-    assert done.returncode == 0
-
-
-def test_lab_10_runs_without_numba():
-    (source,) = ROOT.glob("labs/10_*.py")
-    hidden = (
-        f"import sys, runpy; sys.modules['numba'] = None; names = runpy.run_path({str(source)!r})"
-    )
-    ending = "; print(names['summary'](), names['T'].race({'x': names['naive']}))"
-    done = subprocess.run(
-        [sys.executable, "-X", "utf8", "-c", hidden + ending], capture_output=True, encoding="utf-8"
-    )
-    assert "6 of 6 points" in done.stdout, done.stderr
-    assert "pip install numba" in done.stdout
-
-
-def test_lab_11s_kernels_run_vectorized(solved):
-    names, x = solved("11").names, np.ones((70, 20), "float32")
+def test_lab_11s_kernels_run_vectorized():
+    names, x = answers("11").names, np.ones((70, 20), "float32")
     with tl.record("fast") as trace:
         names["row_softmax"][5](x, x.copy(), 16, 32)
         names["online_softmax"][5](x, x.copy(), 16, 8)
@@ -111,19 +67,15 @@ def test_lab_11s_kernels_run_vectorized(solved):
 
 
 @pytest.mark.parametrize("name", ["fused_attention", "causal_attention"])
-def test_attention_in_base_2_is_right_too(solved, name):
-    lab = solved("11")
-    (solution,) = (cell for cell in lab.cells if f"def {name}(" in cell)
-    names = dict(lab.names)
-    exec(
-        solution.replace("tl.exp(", "tl.exp2(").replace("/ d**0.5", "* 1.44269504 / d**0.5"), names
-    )
-    assert all(lab.checks[name].run(names[name], seed) for seed in range(0, 80, 4))
+def test_attention_in_base_2_is_right_too(name):
+    lab = answers("11")
+    answer = lab.edited(name, [("tl.exp(", "tl.exp2("), ("/ d**0.5", "* 1.44269504 / d**0.5")])
+    assert all(lab.checks[name].run(answer, seed) for seed in range(0, sweep(12, 80), 4))
 
 
 @pytest.mark.parametrize("name", ["fused_attention", "causal_attention"])
-def test_attention_may_not_write_its_scores_out(solved, name):
-    lab = solved("11")
+def test_attention_may_not_write_its_scores_out(name):
+    lab = answers("11")
 
     @tl.kernel
     def spill(scores):
@@ -138,7 +90,7 @@ def test_attention_may_not_write_its_scores_out(solved, name):
     assert "bytes written is over the budget" in verdict.message
 
 
-def test_a_passing_verdict_says_what_kind_of_time_it_gives(solved):
-    lab = solved("06")
+def test_a_passing_verdict_says_what_kind_of_time_it_gives():
+    lab = answers("06")
     verdict = lab.checks["double_buffered"].run(lab.names["double_buffered"])
     assert "Modelled, unvalidated: a program takes 1.36 µs of 1.43 µs allowed." in verdict.message

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from matplotlib.colors import to_rgba
 from PIL import Image, ImageFilter
-from support import matmul
+from support import matmul, sweep
 
 import tilelab as tl
 from tilelab.explore.canvas import DENSITY, png
@@ -53,10 +53,10 @@ def test_the_sheets_side_by_side_are_the_whole_picture_at_twice_the_density():
 
 
 def test_moving_a_slider_keeps_no_objects():
-    explorer, held = tl.explore.matmul(), []
+    explorer, held, moves = tl.explore.matmul(), [], [32, 48, 64, 128] * sweep(5, 15)
     for _ in range(3):
-        for side in [32, 48, 64, 128] * 15:
+        for side in moves:
             explorer.controls["tm"].value = side
         gc.collect()
         held.append(len(gc.get_objects()))
-    assert held[2] - held[1] < 60
+    assert held[2] - held[1] < len(moves)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from launchers import add, counted, one_head
 from PIL import Image
-from support import matmul
+from support import matmul, sweep
 
 import tilelab as tl
 from tilelab import units
@@ -29,9 +29,9 @@ def pixels(png):
     return np.asarray(Image.open(io.BytesIO(png)))
 
 
-@pytest.mark.parametrize("make", EXPLORERS.values(), ids=EXPLORERS)
-def test_every_control_changes_the_picture(make):
-    explorer = make()
+@pytest.mark.parametrize("kind", sweep(["matmul", "elementwise"], EXPLORERS))
+def test_every_control_changes_the_picture(kind):
+    explorer = EXPLORERS[kind]()
     for name, control in explorer.controls.items():
         start = control.value
         if name == "program":

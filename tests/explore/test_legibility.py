@@ -6,6 +6,7 @@ import ipywidgets
 import pytest
 from launchers import norm_and_relu
 from lettering import faults
+from support import sweep
 
 import tilelab as tl
 
@@ -38,7 +39,7 @@ MADE = {"player": attention_player, "kernel": two_launches}
 def test_labels_stay_clear(name):
     explorer = MADE.get(name, getattr(tl.explore, name))()
     rng = random.Random(0)
-    for _ in range(12):
+    for _ in range(sweep(5, 30)):
         if explorer.pictures.layout.display != "none":
             assert faults(explorer.canvas) == [], explorer.values
         move(rng.choice(list(explorer.controls.values())), rng)
