@@ -49,7 +49,7 @@ def readers_files(tmp_path, monkeypatch):
     """The files that the commands name, made from the manual's own lab and machine."""
     monkeypatch.chdir(tmp_path)
     Path("my_chip.toml").write_text(*blocks(ROOT / "docs/machine_files.md", "toml"))
-    Path("my_lab.py").write_text(blocks(TEACHING, "python")[1], "utf-8")
+    Path("my_lab.py").write_text(*blocks(ROOT / "docs/writing_labs.md", "python"), "utf-8")
     shapes = [tl.Gemm(m, n, 512) for m in (64, 200, 1000) for n in (256, 512, 1024, 2048)]
     rows = [f"{x.m},{x.n},{x.k},{2e6 * tl.estimate(x, 'my_chip.toml').seconds}" for x in shapes]
     Path("timings.csv").write_text("\n".join(["m,n,k,time_us", *rows]))
@@ -67,7 +67,14 @@ def test_the_example_machine_loads():
 
 @pytest.mark.usefixtures("readers_files")
 @pytest.mark.parametrize(
-    "line", [x for page in PAGES for x in lines(page, "sh") if not x.startswith((INSTALL, STRICT))]
+    "line",
+    [
+        line
+        for page in PAGES
+        if page != TEACHING  # whose commands tests/classroom/test_walk_through.py runs, in order
+        for line in lines(page, "sh")
+        if not line.startswith((INSTALL, STRICT))
+    ],
 )
 def test_the_command_runs(line):
     program, *arguments = shlex.split(line)

@@ -95,7 +95,7 @@ def test_a_source_as_windows_saves_it(source):
         ("# BEGIN SOLUTION", "### begin solution", "cannot make sense of '### begin solution'"),
         ("guess = 42", "print(42)", "cannot make sense of 'print"),
         ("# %%\n", "# %% [markdown]\n", "a cell that is not code"),
-        ("format: 1", "format: 2", "it has format 2"),
+        ("format: 1", "format: 3", "it has format 3"),
         ("tilelab:", "other:", "it has none"),
         ("format: 1", "format: [", "cannot read the lab"),
     ],

@@ -10,6 +10,7 @@ import pytest
 from classes import tilelab
 
 from tilelab import lab as in_notebook
+from tilelab.checks.verdict import away_from_the_notebook
 from tilelab.classroom.exercises import open_lab
 from tilelab.classroom.release import warnings_about
 from tilelab.classroom.reports.folder import Folder
@@ -51,7 +52,7 @@ def test_one_bug_gets_one_mark_however_it_is_spelt_and_can_be_repeated(lab, monk
     assert eval("check(exercise)", names)
     again = eval(re.search(r"check\(.*\)", page)[0], names)
     assert not again
-    assert all(line in page for line in again.details())
+    assert all(away_from_the_notebook(line) in page for line in again.details())
     assert in_notebook.verdicts["padding"]
 
 

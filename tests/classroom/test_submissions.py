@@ -169,7 +169,7 @@ KINDS = {
     "fails only in hiding": (
         [edit(PADDING, f"assert n < 100, n\n    {PADDING}")],
         (1, 2, 4),
-        "a hidden check: failed",
+        "A hidden check: failed",
     ),
     "pasted outputs": (
         [blank, each_check(outputs=[STREAM | {"text": "✓ passed"}], execution_count=1)],
@@ -402,7 +402,7 @@ def test_the_summary_counts_passes_and_mistakes(graded):
     passes = sum(points[1] > 0 for _, points, _ in KINDS.values() if points) + 2
     assert f"{passes:4} passed double" in graded.printed.stdout
     summary = (graded.out / "summary.html").read_text("utf-8")
-    assert '>2</td><td class="word">double</td><td class="word">timeout<' in summary
+    assert "<h2>2 students, in double</h2>" in summary
 
 
 def test_it_says_how_it_is_going(graded):

@@ -1,6 +1,7 @@
 """What all the commands share: an example that works, and how they end."""
 
 import os
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -37,6 +38,10 @@ def folder(tmp_path, monkeypatch):
 def test_the_example_in_the_help_works(folder, command):
     example = tilelab(*command.split(), "--help").output.split("Example:\n")[1].splitlines()[0]
     assert example.startswith(f"    tilelab {command}")
+    if command == "new":
+        os.remove("my_lab.py")
+    for week in example.split()[2:5] if command == "term" else ():
+        shutil.copytree(ROOT / "tests/released/dfc60c8/results", week)
     done = tilelab(*example.split()[1:], *SOONER.get(command, []))
     assert done.exit_code == 0, done.output
 

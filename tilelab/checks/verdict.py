@@ -1,5 +1,6 @@
 """What a check concludes."""
 
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -73,6 +74,19 @@ def not_attempted(name: str, possible: float, stub: Finding | None = None) -> Ve
     unwritten = (line and line.function) or name
     advice = f"Write {unwritten}{where}, run its cell, and then run this one again."
     return Verdict(name, NOT_ATTEMPTED, possible, advice, line=line)
+
+
+def away_from_the_notebook(line: str) -> str:
+    """A line of a verdict, for a page that has no cells to run.
+
+    >>> away_from_the_notebook(not_attempted("half", 1).message)
+    'half is not written yet.'
+    """
+    if unwritten := re.fullmatch(r"Write (\S+)( in place of .*)?, run its cell, .*", line):
+        still = ": it still has `raise NotImplementedError`" if unwritten[2] else ""
+        return f"{unwritten[1]} is not written yet{still}."
+    line = re.sub(r"^To repeat it, run ", "To repeat it in your notebook, run ", line)
+    return re.sub(r"^In the cell, ", "In its cell, ", line)
 
 
 def crashed(error: BaseException) -> Finding:

@@ -17,11 +17,13 @@ from nbformat import NotebookNode
 
 from tilelab import lab as in_notebook
 from tilelab.classroom import source
+from tilelab.classroom.questions import Question, questions_in
 from tilelab.classroom.sealing import fingerprint, seal, untouched_release
 from tilelab.classroom.start import WELCOME, bundled_notebooks
 from tilelab.errors import TileError
 from tilelab.lab.selection import needed
 from tilelab.lab.statements import Statement, file_of, split
+from tilelab.lab.written import text_of
 
 Exercise = in_notebook.Exercise
 
@@ -53,9 +55,32 @@ class Lab:
         """Their names. An exercise may have several checks."""
         return list(dict.fromkeys(check.exercise.name for check in self.checks))
 
+    @functools.cached_property
+    def questions(self) -> list[Question]:
+        return questions_in(self.notebook)
+
+    @functools.cached_property
+    def texts(self) -> frozenset[str]:
+        """Of its cells, by which to tell a student's own."""
+        return frozenset(map(text_of, self.notebook.cells))
+
+    @functools.cached_property
+    def worth(self) -> dict[str, float]:
+        """The points of each exercise, and then of each written question."""
+        worth = dict.fromkeys(self.exercises, 0.0)
+        for exercise, _ in self.checks:
+            worth[exercise.name] = round(worth[exercise.name] + exercise.points, 6)
+        return worth | {question.name: question.points for question in self.questions}
+
     @property
     def possible(self) -> float:
+        """The points of its checks."""
         return round(sum(check.exercise.points for check in self.checks), 6)
+
+    @property
+    def total(self) -> float:
+        """Those and the points of its written questions."""
+        return round(self.possible + sum(question.points for question in self.questions), 6)
 
     @property
     def fingerprint(self) -> str:
@@ -123,7 +148,11 @@ def from_notebook(notebook: NotebookNode) -> Lab:
             else:
                 visible[exercise.name] = Check(exercise, False)
     given = [one for one in statements if not source.is_hidden(cells[one.cell])]
-    return Lab(name, notebook, [*visible.values(), *hidden], given)
+    lab = Lab(name, notebook, [*visible.values(), *hidden], given)
+    for question in lab.questions:
+        if question.name.casefold() in map(str.casefold, lab.exercises):
+            raise TileError(f"lab {name}: {question.name} is both an exercise and a question")
+    return lab
 
 
 def _declaring(statements: list[Statement]) -> list[Statement]:

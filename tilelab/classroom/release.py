@@ -12,8 +12,9 @@ from nbformat import NotebookNode
 
 from tilelab.classroom import rehearsal
 from tilelab.classroom.exercises import Lab
+from tilelab.classroom.questions import questions_in
 from tilelab.classroom.sealing import seal, text_of, untouched_release
-from tilelab.classroom.source import answers_in_text, student_notebook
+from tilelab.classroom.source import answers_in_text, read_lab, student_notebook
 from tilelab.classroom.start import clear_outputs
 from tilelab.errors import TileError
 
@@ -69,6 +70,9 @@ def warnings_about(lab: Lab, source: Path, seeds: int) -> Iterator[str]:
         yield f"cell {number} is text, and {slip}"
     for number in rehearsal.hidden_asserts(lab):
         yield f"cell {number} has a hidden `assert`, which is never run. Only a `check` is graded."
+    for question in questions_in(read_lab(source)):
+        if not question.rubric:
+            yield f'{question.name} has no rubric. Put a text cell with `tags=["rubric"]` after it.'
     if call := rehearsal.missing_declaration(lab):
         yield (
             "after a restart, summary() will not know all the exercises and their points. "

@@ -1,4 +1,4 @@
-"""Lab sources: jupytext percent scripts that run as the solved notebook. See docs/teaching.md."""
+"""Lab sources: jupytext scripts that run as the solved notebook. See docs/writing_labs.md."""
 
 import re
 from collections.abc import Iterator
@@ -9,9 +9,11 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell
 from yaml import YAMLError
 
+from tilelab.classroom.questions import with_answer_cells
 from tilelab.errors import TileError
 
-FORMAT = 1
+FORMATS = (1, 2)  # of a source; 2 may have written questions, whose rubrics 1 would hand out
+FORMAT = 1  # of a notebook
 BEGIN = re.compile(r"(\s*)# BEGIN SOLUTION\s*")
 END = re.compile(r"\s*# END SOLUTION\s*")
 ASSIGNMENT = re.compile(r"(\s*\w+ = ).*# SOLUTION\s*")
@@ -36,10 +38,10 @@ def read_lab(path: Path) -> NotebookNode:
         raise TileError(f"cannot read the lab {path}: {error}") from None
     header = notebook.metadata.get("tilelab")
     version = header.get("format") if isinstance(header, dict) else None
-    if version != FORMAT:
+    if version not in FORMATS:
         found = "none" if version is None else f"format {version!r}"
         raise TileError(
-            f"{path} needs a header that gives `format: {FORMAT}` under `jupyter:` and "
+            f"{path} needs a header that gives `format: 2` or `format: 1` under `jupyter:` and "
             f"`tilelab:`, and it has {found}"
         )
     notebook.metadata = NotebookNode(
@@ -50,7 +52,11 @@ def read_lab(path: Path) -> NotebookNode:
     for number, cell in enumerate(notebook.cells):
         cell.id = f"cell-{number}"  # steady, so that a new release differs only where it should
         cell.metadata.pop("lines_to_next_cell", None)
-    notebook.cells = [part for cell in notebook.cells for part in _shown_and_hidden(cell)]
+    try:
+        cells = list(with_answer_cells(notebook.cells, version))
+    except TileError as error:
+        raise TileError(f"{path}, {error}") from None
+    notebook.cells = [part for cell in cells for part in _shown_and_hidden(cell)]
     return notebook
 
 
@@ -106,7 +112,9 @@ def blank_notebook(path: Path) -> NotebookNode:
 
 def _refuse_leaks(cell: NotebookNode) -> None:
     """Students will get this cell. Raise if any of it looks as if it was not meant for them."""
-    labels = str({key: value for key, value in cell.metadata.items() if key != "jupyter"})
+    labels = str(
+        {x: value for x, value in cell.metadata.items() if x not in ("jupyter", "tilelab")}
+    )
     if MEANT_TO_HIDE.search(labels):
         raise TileError('to hide a cell, start it with exactly `# %% tags=["hidden"]`')
     if marker := next(filter(HIDING.search, cell.source.splitlines()), None):

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from tilelab.cli import calibrate, examples, gemm, grade, release, start, validate
+from tilelab.cli import calibrate, examples, gemm, grade, release, start, term, validate
 from tilelab.errors import TileError
 
 
@@ -34,8 +34,10 @@ def main() -> None:
 for command in (
     start.start,
     start.copy,
+    release.new,
     release.release,
     grade.grade,
+    term.term,
     grade.gradescope,
     examples.examples,
     gemm.gemm,

@@ -1,5 +1,6 @@
 """`tilelab grade` and `tilelab gradescope`: the commands that grade, here or on Gradescope."""
 
+import re
 import signal
 from collections.abc import Callable
 from pathlib import Path
@@ -59,6 +60,17 @@ def memory_option(default: int) -> Callable[[Callable[..., None]], Callable[...,
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="Canvas's roster of a group set, so that every member gets a team's mark.",
 )
+@click.option("--comments", metavar="TITLE", help="A translated worksheet's column for comments.")
+@click.option(
+    "--late-penalty",
+    metavar="RULE",
+    help="Points or a percentage, once or for each day: 2, 25%, 10%/day.  [default: as last time]",
+)
+@click.option(
+    "--markers",
+    metavar="NAMES",
+    help="Who shares the written answers, as in ana,bo.  [default: as last time]",
+)
 @click.option(
     "--jobs", type=click.IntRange(1, 256), metavar="N", help="Workers.  [default: one a core]"
 )
@@ -78,6 +90,9 @@ def grade(
     gradebook: Path | None,
     column: str | None,
     teams: Path | None,
+    comments: str | None,
+    late_penalty: str | None,
+    markers: str | None,
     jobs: int | None,
     timeout: float,
     memory: int,
@@ -90,6 +105,8 @@ def grade(
     LAB is a lab source, an unedited handout, or the name or number of a bundled lab. SUBMISSIONS is
     a notebook, a folder or a zip, as Canvas or Moodle give it or with one file or folder for each
     student. If it is interrupted, the same command carries on.
+
+    Your own marks go in overrides.csv, in the --out folder. They last through every regrade.
 
     \b
     Example:
@@ -104,16 +121,18 @@ def grade(
     from tilelab.classroom.reports.gradebook import Gradebook
     from tilelab.classroom.sandbox.containment import LEVELS, Containment
 
-    if column is not None and gradebook is None:
-        raise click.UsageError("--column names a column of the --gradebook, and there is none")
+    for option, title in (("--column", column), ("--comments", comments)):
+        if title is not None and gradebook is None:
+            raise click.UsageError(f"{option} names a column of the --gradebook, and there is none")
     if teams is not None and gradebook is None:
         raise click.UsageError("--teams groups the students of the --gradebook, and there is none")
+    settings = _settings(late_penalty, markers)
     path = find_lab(lab)
     opened = open_lab(path)
     if out is None:
         taken = lab_in(USUAL_OUT) not in (None, opened.name)
         out = Path(f"{USUAL_OUT}-{opened.name}") if taken else USUAL_OUT
-    book = Gradebook(gradebook, opened.name, column, teams) if gradebook else None
+    book = Gradebook(gradebook, opened.name, column, teams, comments) if gradebook else None
     theirs = [one for one in (path, gradebook, teams) if one]
     private = tuple(str(one.resolve()) for one in (*theirs, submissions, out))
     limits = Containment("process", timeout, memory * 2**20, private)
@@ -134,6 +153,7 @@ def grade(
             progress=terminal.progress,
             seed=seed,
             source=path,
+            settings=settings,
         )
     except KeyboardInterrupt:
         click.echo(
@@ -147,6 +167,22 @@ def grade(
         if as_json
         else terminal.as_text(opened, report, out)
     )
+
+
+def _settings(late_penalty: str | None, markers: str | None) -> dict[str, object]:
+    """Those that were given, as the folder keeps them."""
+    from tilelab.classroom.marks.lateness import Penalty
+    from tilelab.classroom.reports.pages import file_stem
+
+    settings: dict[str, object] = {}
+    if late_penalty is not None:
+        settings["late_penalty"] = str(Penalty.parse(late_penalty))
+    if markers is not None:
+        names = [file_stem(name) for name in re.split("[,;]", markers) if name.strip()]
+        if markers.strip().isdigit() or len({x.casefold() for x in names} - {""}) < len(names):
+            raise click.UsageError("--markers takes different names with commas between: ana,bo")
+        settings["markers"] = names
+    return settings
 
 
 @click.command()
@@ -179,3 +215,6 @@ def gradescope(lab: str, out: Path, timeout: float, memory: int, seed: int | Non
     confirm_hidden_checks(opened, path, seed)
     write_bundle(opened, out, timeout, memory * 2**20, seed)
     click.echo(out)
+    for question in opened.questions:
+        advice = f"Add it to the assignment's outline, with {question.points:g} points"
+        click.echo(f"Warning: a person has to mark {question.name}. {advice}.", err=True)

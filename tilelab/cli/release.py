@@ -1,13 +1,35 @@
-"""`tilelab release`."""
+"""`tilelab new` and `tilelab release`: from nothing to a lab, and from a lab to its handout."""
 
+from importlib.resources import files
 from pathlib import Path
 
 import click
 
-from tilelab.cli.shared import FOLDER, print_any_name
+from tilelab.cli.shared import FILE, FOLDER, print_any_name
 from tilelab.errors import TileError
 
 USUAL_OUT = "notebooks"
+
+
+@click.command()
+@click.argument("source", type=FILE)
+def new(source: Path) -> None:
+    """Write a small lab to SOURCE, for you to change. It releases as it stands.
+
+    \b
+    Example:
+      tilelab new my_lab.py
+    """
+    print_any_name()
+    if source.suffix.lower() == ".ipynb":
+        raise TileError(f"a lab's source is a Python file; try {source.with_suffix('.py')}")
+    if source.suffix != ".py":
+        source = source.with_name(f"{source.name}.py")
+    if source.exists():
+        raise TileError(f"{source} is there already; choose another name")
+    source.parent.mkdir(parents=True, exist_ok=True)
+    source.write_bytes(files("tilelab.classroom").joinpath("new_lab.txt").read_bytes())
+    click.echo(f"Wrote {source}. Make its handout with `tilelab release`.")
 
 
 @click.command()

@@ -241,6 +241,7 @@ def summary() -> Table:
     if waiting := sum(row[2] == NOT_RUN for row in rows):
         title += "" if declared else ", among the exercises that have been run"
         notes = [f"To count {units.plural(waiting, 'exercise')} more, choose Run ▸ Run All Cells."]
+    notes += saved.written_questions()
     return Table(title, rows if any(row[4] for row in rows) else [row[:4] for row in rows], notes)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tilelab.lab.statements import split
+from tilelab.lab.written import reminders
 
 HAD_PASSED = "It had passed when this notebook was last saved."
 
@@ -42,6 +43,15 @@ def this_notebook() -> Saved:
         return read(Path(os.environ["JPY_SESSION_NAME"]))
     except (OSError, ValueError, LookupError, TypeError):
         return Saved([], [], [])
+
+
+def written_questions() -> list[str]:
+    """A line on each one that this notebook has."""
+    try:
+        cells = json.loads(Path(os.environ["JPY_SESSION_NAME"]).read_bytes())["cells"]
+        return list(reminders(cells))
+    except (OSError, ValueError, LookupError, TypeError):
+        return []
 
 
 def _text(output: dict[str, Any]) -> str:

@@ -4,10 +4,11 @@ import json
 import sys
 import tempfile
 import traceback
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tilelab.classroom.exercises import open_lab
+from tilelab.classroom.exercises import Lab, open_lab
 from tilelab.classroom.grading.batch import Batch
 from tilelab.classroom.grading.results import REVIEW, SCORED, Mark, Result
 from tilelab.classroom.grading.submission import conclude, submit
@@ -46,8 +47,7 @@ def _test(mark: Mark) -> dict[str, Any]:
     }
 
 
-def _graded(root: Path) -> Result:
-    lab = open_lab(root / "source/lab.ipynb")
+def _graded(root: Path, lab: Lab) -> Result:
     limits = json.loads((root / "source/limits.json").read_bytes())
     seed = json.loads((root / "source/seed.json").read_bytes())
     containment = Containment("process", **limits).strongest()
@@ -67,7 +67,10 @@ def _graded(root: Path) -> Result:
 
 def main(root: Path) -> None:
     try:
-        result = _graded(root)
+        lab = open_lab(root / "source/lab.ipynb")
+        result = _graded(root, lab)
+        by_hand = [f"A person marks {one.name}, for points of its own." for one in lab.questions]
+        result = replace(result, notes=[*result.notes, *by_hand])
     except Exception:
         traceback.print_exc()  # for staff only, since it may quote a hidden check
         result = Result("submission", "", REVIEW, "the grader could not finish; its log says why")

@@ -1,4 +1,4 @@
-"""What grading concludes about a notebook, and the file that keeps it. See docs/teaching.md."""
+"""What grading concludes about a notebook, and the file that keeps it. See docs/grading.md."""
 
 import json
 import os
@@ -64,7 +64,7 @@ class Result:
         try:
             return cls(**{**fields, "marks": [Mark(**mark) for mark in fields["marks"]]})
         except (KeyError, TypeError) as error:
-            raise _damaged(path, error) from None
+            raise damaged(path, error) from None
 
 
 def new_seed() -> int:
@@ -87,7 +87,7 @@ def read_stored(path: Path) -> dict[str, Any]:
         fields: dict[str, Any] = json.loads(path.read_bytes())
         version = fields.pop("format")
     except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise _damaged(path, error) from None
+        raise damaged(path, error) from None
     if version != FORMAT:
         raise TileError(
             f"{path} has format {version!r}, and this tilelab reads {FORMAT}; upgrade it"
@@ -95,7 +95,7 @@ def read_stored(path: Path) -> dict[str, Any]:
     return fields
 
 
-def _damaged(path: Path, error: Exception) -> TileError:
+def damaged(path: Path, error: Exception) -> TileError:
     return TileError(f"{path} is damaged ({error!r}); delete it, and grade again")
 
 

@@ -17,7 +17,9 @@ CANVAS_IDS = (
 CANVAS = re.compile(f"(?P<name>{CANVAS_NAME}){CANVAS_IDS}")
 # A name may end in a number, as team_1 does. Canvas sees to it that there is none further in.
 CANVAS_NUMBERED = re.compile(rf"(?P<name>{CANVAS_NAME}_\d+){CANVAS_IDS}")
-CANVAS_ANONYMOUS = re.compile(r"(?:LATE_)?(?P<name>anon)_(?P<id>[A-Za-z0-9]{5})_[1-9]\d*_.+")
+CANVAS_ANONYMOUS = re.compile(
+    r"(?P<late>LATE_)?(?P<name>anon)_(?P<id>[A-Za-z0-9]{5})_(?P<attachment>[1-9]\d*)_.+"
+)
 # <full name>_<participant id>_assignsubmission_file, as a folder or in front of the file's name.
 # A team has its group's name and id there, and the default group has no id.
 MOODLE = re.compile(r"(?P<name>.*?)(?:_(?P<id>\d+))?_assignsubmission_")
@@ -30,6 +32,14 @@ class Student(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.name}_{self.id}" if self.id else self.name
+
+
+class Upload(NamedTuple):
+    """What Canvas says in the name of a file."""
+
+    file: str
+    late: bool
+    attachment: str  # its number; text that was typed into Canvas has none
 
 
 Fit = Callable[[Student], int]
@@ -52,6 +62,19 @@ def by_student(files: Sequence[File], fit: Fit = lambda _: 0) -> dict[Student, l
             student = _owner(file, depth, canvas)
             owned.setdefault(student, []).extend([file] if file.reader else [])
     return dict(sorted(owned.items(), key=lambda item: (str(item[0]).casefold(), item[0])))
+
+
+def uploads_of(student: Student, files: Sequence[File]) -> list[Upload]:
+    """
+    >>> uploads_of(Student("ng", "Canvas", "71"), [File(("ng_LATE_71_905_lab.ipynb",), 0, bytes)])
+    [Upload(file='ng_LATE_71_905_lab.ipynb', late=True, attachment='905')]
+    """
+    uploads = []
+    for name in (file.parts[-1] for file in files):
+        readings = [one for one in _canvas_readings(name) if _canvas_student(one) == student]
+        if one := CANVAS_ANONYMOUS.fullmatch(name) or next(iter(readings), None):
+            uploads.append(Upload(name, bool(one["late"]), one["attachment"] or ""))
+    return uploads
 
 
 def _wrapping(files: Sequence[File]) -> int:

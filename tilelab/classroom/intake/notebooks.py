@@ -1,4 +1,4 @@
-"""The code in what a student handed in. Ids, tags, outputs and the kernel's name are ignored."""
+"""The code and the text in what a student handed in. Tags, outputs and the kernel are ignored."""
 
 import io
 import json
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from tilelab import units
 from tilelab.classroom.intake.download import BAD_ZIP, LARGEST_FILE, File, Unreadable, entries_of
+from tilelab.lab.written import Written, written_in
 
 MOST_CODE = 2**19  # characters in a notebook's code cells
 MOST_NOTEBOOKS = 5  # different ones for the lab, from one student
@@ -33,11 +34,17 @@ class HandedIn(NamedTuple):
     other: list[str]  # and on each that is not the work
     scripts: dict[str, str]  # the text of each .py file
     releases: dict[str, str]  # which release of the lab a notebook says that it is, by its file
+    written: dict[str, Written]  # the written answers of every notebook for the lab, by its file
 
 
-def sort_out(files: Sequence[File], lab: str, exercises: Collection[str]) -> HandedIn:
-    """One student's files, by what they hold and whatever they are called."""
-    found = HandedIn([], [], [], {}, {})
+def sort_out(
+    files: Sequence[File], lab: str, exercises: Collection[str], given: Collection[str] = ()
+) -> HandedIn:
+    """One student's files, by what they hold and whatever they are called.
+
+    If the lab has written questions, `given` has the text of its own cells.
+    """
+    found = HandedIn([], [], [], {}, {}, {})
     for file in _with_zips_opened(files, found.damaged):
         try:
             parsed = _parsed(file)
@@ -52,14 +59,18 @@ def sort_out(files: Sequence[File], lab: str, exercises: Collection[str]) -> Han
         except Unreadable as why:
             found.damaged.append(f"{file.name} {why}")
         else:
+            if (
+                given
+                and (written := written_in(parsed["cells"], given)) not in found.written.values()
+            ):
+                found.written[file.name] = written
             if not any(notebook.cells == earlier.cells for earlier in found.notebooks):
                 found.notebooks.append(notebook)
                 if release := _stated(parsed.get("metadata"), "released"):
                     found.releases[file.name] = release
-        if len(found.notebooks) > MOST_NOTEBOOKS:
-            return HandedIn(
-                [], [f"there are over {MOST_NOTEBOOKS} different notebooks for it"], [], {}, {}
-            )
+        if max(len(found.notebooks), len(found.written)) > MOST_NOTEBOOKS:
+            too_many = f"there are over {MOST_NOTEBOOKS} different notebooks for it"
+            return HandedIn([], [too_many], [], {}, {}, {})
     return found
 
 

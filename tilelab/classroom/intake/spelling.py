@@ -24,3 +24,14 @@ def letters(text: str) -> str:
 
 def words(name: str) -> frozenset[str]:
     return frozenset(map(letters, re.split(r"[\s,_-]+", name))) - {""}
+
+
+def spellings(name: str, *others: str) -> frozenset[str]:
+    """The letters of a name in either order, and of ids, logins and email addresses.
+
+    >>> sorted(spellings("Ito, Ken", "kito@x.test"))
+    ['itoken', 'kenito', 'kito', 'kitoxtest']
+    """
+    first, _, rest = name.partition(",") if "," in name else name.rpartition(" ")
+    logins = [text.partition("@")[0] for text in (name, *others)]
+    return frozenset(map(letters, [name, rest + first, *others, *logins])) - {""}

@@ -3,18 +3,19 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
-from tilelab import units
 from tilelab.classroom.grading.results import number
 from tilelab.classroom.intake.naming import Student
-from tilelab.classroom.intake.spelling import letters
+from tilelab.classroom.intake.spelling import letters, spellings
 from tilelab.classroom.reports.roster import Matches, Row
-from tilelab.classroom.reports.sheets import cell, readings, spaced
+from tilelab.classroom.reports.sheets import cell, figure, readings, spaced
 from tilelab.classroom.start import bundled_notebooks
 from tilelab.errors import TileError
 
+FILLED = "gradebook-filled.csv"
+OUR_COMMENT = re.compile(r"(<p>)?Marks for .*?See also the feedback file\.(</p>)?", re.S)
 CANVAS_NAMES = ("lastname", "firstname")  # in place of Student, if the export was asked to split it
 CANVAS_IDENTITY = ("student", "id", "sis user id", "sis login id", "integration id")
 CANVAS_TOTAL = re.compile(r"(current|final|override) (score|points|grade|status)", re.I)
@@ -25,7 +26,12 @@ class Gradebook:
     """An export, with the column for this lab's marks. Whatever is unclear in it is refused."""
 
     def __init__(
-        self, path: Path, lab: str, column: str | None = None, teams: Path | None = None
+        self,
+        path: Path,
+        lab: str,
+        column: str | None = None,
+        teams: Path | None = None,
+        comments: str | None = None,
     ) -> None:
         self.path, self.lab = path, lab
         self._find_table()
@@ -35,6 +41,8 @@ class Gradebook:
         self.by_default = False  # whether the column was taken only for being the one there is
         self.column = self._column(column)
         self.maximum = self._maximum()
+        self.comments_at = self._comments_column(comments)
+        self.has_statuses = self.system == "Moodle" and {"identifier", "status"} <= {*self.header}
         self.students = [row for cells in self.body if (row := self._row(cells))]
 
     def _find_table(self) -> None:
@@ -88,6 +96,17 @@ class Gradebook:
             raise TileError(f"cannot tell which column of {self.path} {which}. {advice}.")
         return found[0]
 
+    def _comments_column(self, wanted: str | None) -> int | None:
+        title = spaced(wanted or "feedback comments")
+        if self.system == "Moodle" and title in self.header:
+            return self.header.index(title)
+        if wanted is not None:
+            raise TileError(f"--comments is for a Moodle worksheet with a column called {wanted!r}")
+        return None
+
+    def status(self, row: Row) -> str:
+        return cell(row.cells, self.header.index("status"))
+
     def _maximum(self) -> float | None:
         """What the LMS takes for full marks, if the file says."""
         if self.system == "Canvas":
@@ -101,7 +120,7 @@ class Gradebook:
         stated.discard("")
         if not stated:
             return None
-        values = {_figure(text) for text in stated}
+        values = {figure(text) for text in stated}
         if len(values) > 1 or None in values:
             raise TileError(
                 f"cannot tell what full marks are in {self.path}: it gives "
@@ -111,13 +130,13 @@ class Gradebook:
 
     def _row(self, cells: list[str]) -> Row | None:
         """The student in these cells, if any, with all that a file of theirs might be called."""
-        given, unnamed = cell(cells, self.id_at), list[str]()
+        given, unnamed, address = cell(cells, self.id_at), list[str](), ""
         if self.system == "Canvas":
             titles = ["student"] if "student" in self.header else CANVAS_NAMES
             parts = (cell(cells, self.header.index(title)) for title in titles)
             name, id = ", ".join(filter(None, parts)), _canvas_id(given)
             ids = (at for at, x in enumerate(self.header) if x in CANVAS_IDENTITY)
-            known = [name, *(cell(cells, at) for at in ids)]
+            known = [cell(cells, at) for at in ids]
             if not id and (_is_maxima(cells) or not name):
                 return None
             teams = self.teams.get(id, ())
@@ -128,12 +147,12 @@ class Gradebook:
             name, id = cell(cells, named), match[1]
             unnamed = [given.removesuffix(id)]  # what blind marking calls everybody
             ids = (at for at, x in enumerate(self.header) if x in ("id number", "username"))
-            known = [name, *(x for x in cells if "@" in x), *(cell(cells, at) for at in ids)]
+            emails = (x.strip() for x in cells if re.fullmatch(r"[^\s@<>]+@[^\s@<>]+", x.strip()))
+            known = [*emails, *(cell(cells, at) for at in ids)]
+            address = next(filter(None, known), "")
             teams = tuple(cell(cells, at) for at in self._team_columns())
-        known += [text.partition("@")[0] for text in known]
-        first, _, rest = name.partition(",") if "," in name else name.rpartition(" ")
-        aliases = frozenset(map(letters, [*known, *unnamed, rest + first])) - {""}
-        return Row(Student(name, self.system, id), cells, aliases, teams)
+        aliases = spellings(name, *known, *unnamed)
+        return Row(Student(name, self.system, id), cells, aliases, teams, address)
 
     def _team_columns(self) -> list[int]:
         """Of a worksheet. In another language, Group is somewhere between the name and the mark."""
@@ -142,26 +161,50 @@ class Gradebook:
         return list(range(self.id_at + 2, self.column))
 
     def filled(
-        self, rows: Mapping[Student, Row], points: Mapping[Student, float], possible: float
+        self,
+        rows: Mapping[Student, Row],
+        points: Mapping[Student, float],
+        possible: float,
+        excused: Collection[Student] = (),
+        comments: Mapping[Student, str] | None = None,
     ) -> bytes:
         """The file with these points entered, scaled to its maximum. Other cells stay."""
+        edits: dict[int, dict[int, str]] = {id(row.cells): {} for row in rows.values()}
+        for one, entry in self._entries(rows, points, possible, excused).items():
+            edits[id(rows[one].cells)][self.column] = entry
+        for one, comment in (comments or {}).items():
+            if one in rows and self.comments_at is not None:  # a person's own words stay
+                theirs = OUR_COMMENT.sub("", cell(rows[one].cells, self.comments_at)).strip()
+                edits[id(rows[one].cells)][self.comments_at] = theirs + comment
+        out, sheet = io.StringIO(), self.sheet
+        writer = csv.writer(out, delimiter=sheet.delimiter, lineterminator=sheet.newline)
+        for cells in sheet.rows:
+            new = edits.get(id(cells), {})
+            padded = [*cells, *[""] * (max(new, default=-1) + 1 - len(cells))]
+            writer.writerow(new.get(at, text) for at, text in enumerate(padded))
+        return out.getvalue().encode(sheet.encoding, "replace")
+
+    def _entries(
+        self,
+        rows: Mapping[Student, Row],
+        points: Mapping[Student, float],
+        possible: float,
+        excused: Collection[Student],
+    ) -> dict[Student, str]:
         figures = "\n".join(text.strip() for cells in self.body for text in cells)
         commas, dots = (re.search(rf"^\d+{mark}\d\d?$", figures, re.M) for mark in (",", r"\."))
         decimal = "," if not dots and (commas or self.sheet.delimiter == ";") else "."
         scale = self.maximum / possible if self.maximum and possible else 1
-        entries = {id(rows[one].cells): points[one] * scale for one in rows if one in points}
-        out, sheet = io.StringIO(), self.sheet
-        writer = csv.writer(out, delimiter=sheet.delimiter, lineterminator=sheet.newline)
-        for cells in sheet.rows:
-            if id(cells) in entries and not self._is_excused(cells):
-                entry = number(entries[id(cells)], places=2).replace(".", decimal)
-                before = [*cells, *[""] * self.column][: self.column]
-                cells = [*before, entry, *cells[self.column + 1 :]]
-            writer.writerow(cells)
-        return out.getvalue().encode(sheet.encoding)
+        entries = {one: number(x * scale, 2).replace(".", decimal) for one, x in points.items()}
+        entries |= dict.fromkeys(excused if self.system == "Canvas" else (), "EX")
+        return {x: entries[x] for x in rows if x in entries and not self.is_excused(rows[x].cells)}
 
     def remarks(
-        self, matches: Matches, points: Mapping[Student, float], possible: float
+        self,
+        matches: Matches,
+        points: Mapping[Student, float],
+        possible: float,
+        excused: Collection[Student] = (),
     ) -> Iterator[str]:
         """What to know before uploading the copy."""
         title = self.titles[self.column]
@@ -176,19 +219,26 @@ class Gradebook:
         elif self.maximum != possible:
             ours, theirs = number(possible), number(self.maximum)
             yield f"In the gradebook, {ours} points are scaled to its {theirs}."
+        if self.sheet.header_at or (self.system == "Canvas" and self.sheet.delimiter == "\t"):
+            yield (
+                f"{self.system} will refuse the copy, which keeps the layout of {self.path.name}. "
+                "Save it with commas, and with the header in its first row."
+            )
         for one, why in matches.unmatched.items():
             yield f"{one} {why}, so no mark was entered."
-        replaced = 0
+        entries = self._entries(matches.rows, points, possible, excused)
         for one, row in matches.rows.items():
-            if held := cell(row.cells, self.column):
-                if one in points and not self._is_excused(row.cells):
-                    replaced += 1
-                else:
-                    yield f"{one} keeps the {held} that the gradebook had."
-        if replaced:
-            yield f"The copy replaces {units.plural(replaced, 'mark')} that the gradebook had."
+            held, entry = cell(row.cells, self.column), entries.get(one)
+            if held and entry is None:
+                yield f"{one} keeps the {held} that the gradebook had."
+            elif held and entry and (entry == "EX" or figure(held, exact=True) != figure(entry)):
+                yield f"The gradebook had {held} for {one}, and the copy has {entry}."
+            if self.system == "Moodle" and one in excused:
+                yield f"{one} is excused, which a worksheet cannot say. Exclude it in Moodle."
+            if self.system == "Moodle" and points.get(one, 0) > possible:
+                yield f"Moodle will skip the mark of {one}, which is over its maximum."
 
-    def _is_excused(self, cells: list[str]) -> bool:
+    def is_excused(self, cells: list[str]) -> bool:
         return cell(cells, self.column).upper() == "EX"
 
 
@@ -234,9 +284,3 @@ def _canvas_teams(path: Path) -> dict[str, tuple[str, ...]]:
 
 def _is_maxima(cells: list[str]) -> bool:
     return any(spaced(text) == "points possible" for text in cells)
-
-
-def _figure(text: str) -> float | None:
-    """None for 1,000 and the like, which could be one or a thousand."""
-    plain = re.fullmatch(r"\d+([.,](\d\d?|\d{4,}))?", text)
-    return float(text.replace(",", ".")) if plain else None

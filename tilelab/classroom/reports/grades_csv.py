@@ -1,32 +1,32 @@
 """grades.csv: a row for each student."""
 
-import csv
-import io
-import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from tilelab.classroom.exercises import Lab
-from tilelab.classroom.grading.results import Result, number
+from tilelab.classroom.grading.results import number
+from tilelab.classroom.marks.grades import Grade
+from tilelab.classroom.marks.ledger import FIXED
+from tilelab.classroom.reports.sheets import as_csv
 
 
-def defused(text: str) -> str:
-    """Defuse the signs that start a formula, wherever a spreadsheet might start a cell.
+def grades_csv(lab: Lab, grades: Sequence[Grade]) -> bytes:
+    """The columns on lateness and overrides come last, and only if there is something to say."""
+    has_lateness = any(one.lateness.late or one.lateness.days is not None for one in grades)
+    has_overrides = any(map(_overridden, grades))
+    header = [*FIXED, *lab.worth]
+    rows = [
+        header + ["late", "days late", "penalty"] * has_lateness + ["overrides"] * has_overrides
+    ]
+    for one in grades:
+        figures = map(number, [one.points, lab.total, *one.figures.values()])
+        late, days = one.lateness.late, one.lateness.days
+        lateness = ["yes" if late else "" if days is None else "no", number(days, 2)]
+        lateness.append(number(one.penalty or None))
+        row = [str(one.student), one.result.file, one.outcome, *figures]
+        rows.append(row + lateness * has_lateness + [_overridden(one)] * has_overrides)
+    return as_csv(rows)
 
-    >>> defused("=1+1"), defused("a;@b"), defused("Ana-Luz")
-    ("'=1+1", "a;'@b", 'Ana-Luz')
-    """
-    return re.sub(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@])", r"\1'", text)
 
-
-def grades_csv(lab: Lab, results: Iterable[Result]) -> bytes:
-    sheet = io.StringIO()
-    writer = csv.writer(sheet)
-    writer.writerow(["student", "file", "outcome", "points", "possible", *lab.exercises])
-    for one in results:
-        figures = [one.points(), lab.possible, *map(one.points, lab.exercises)]
-        writer.writerow(
-            [defused(one.student), defused(one.file), one.outcome, *map(number, figures)]
-        )
-    text = sheet.getvalue()
-    # Excel reads accents only after a byte order mark.
-    return text.encode("ascii" if text.isascii() else "utf-8-sig")
+def _overridden(grade: Grade) -> str:
+    parts = (*grade.parts.items(), ("total", grade.total))
+    return " ".join(name for name, one in parts if one.is_overridden)

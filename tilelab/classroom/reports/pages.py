@@ -4,15 +4,22 @@ import hashlib
 import re
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import jinja2
+from markupsafe import Markup, escape
 
+from tilelab.checks.verdict import away_from_the_notebook
 from tilelab.classroom.exercises import Lab
 from tilelab.classroom.grading.results import Mark, Result, number
 from tilelab.classroom.intake.spelling import is_letter
-from tilelab.classroom.reports.statistics import commonest_mistakes, pass_rates
+from tilelab.classroom.marks.grades import OUTCOMES, Grade
+from tilelab.classroom.marks.ledger import Change
+from tilelab.classroom.questions import Question
+from tilelab.classroom.reports.statistics import mistakes, pass_rates
+from tilelab.units import plural
 
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__ or ""),
@@ -21,12 +28,46 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters["number"] = number
+
+
+def prose(text: object) -> Markup:
+    """Text as HTML, with what is in backticks as code.
+
+    >>> print(prose("`a < b` is **wrong**"))
+    <code>a &lt; b</code> is <b>wrong</b>
+    """
+    pieces = re.split(r"`+([^`]+)`+", str(text))
+    html = "".join(
+        f"<code>{escape(piece)}</code>" if at % 2 else str(escape(piece)).replace("*", "\0")
+        for at, piece in enumerate(x.replace("\0", "") for x in pieces)
+    )
+    html = re.sub(r"(?<!\S)\0\0([^\s\0][^\0\n]*)\0\0", r"<b>\1</b>", html).replace("\0", "*")
+    return Markup("<br>".join(html.splitlines()))
+
+
+def counted(outcomes: Counter[str]) -> str:
+    """
+    >>> counted(Counter({"scored": 3, "needs marking": 1}))
+    '3 scored, 1 to be marked, 0 for review, 0 missing'
+    """
+    words = {"needs marking": "to be marked", "needs review": "for review"}
+    rare = ("needs marking", "excused")
+    return ", ".join(
+        f"{outcomes[x]} {words.get(x, x)}" for x in OUTCOMES if outcomes[x] or x not in rare
+    )
+
+
+def unwrapped(markdown: str) -> str:
+    """Without the line breaks that only keep a source narrow."""
+    return re.sub(r"(?<=\S)\n *(?=[^\s*|#\d-])", " ", markdown)
+
+
+_templates.filters |= {one.__name__: one for one in (number, plural, prose, counted, unwrapped)}
 
 
 def page_names(students: Sequence[str]) -> dict[str, str]:
     """File names that are safe everywhere, and differ even where case does not count."""
-    stems = {one: _stem(one) for one in students}
+    stems = {one: file_stem(one) for one in students}
     taken = Counter(stem.casefold() for stem in stems.values())
     for one, stem in stems.items():
         if taken[stem.casefold()] > 1 or re.fullmatch(r"(?i)con|prn|aux|nul|(com|lpt)\d|", stem):
@@ -34,7 +75,7 @@ def page_names(students: Sequence[str]) -> dict[str, str]:
     return {one: f"feedback/{stem}.html" for one, stem in stems.items()}
 
 
-def _stem(student: str) -> str:
+def file_stem(student: str) -> str:
     """The letters of a name that this system's files can have, and no more than fit."""
     system = sys.getfilesystemencoding()
     spelt = student.encode(system, "replace").decode(system)
@@ -44,11 +85,28 @@ def _stem(student: str) -> str:
 
 def for_student(mark: Mark) -> Mark:
     """Of a hidden check, a student learns only whether it passed."""
-    return Mark(mark.exercise, True, mark.status, mark.possible) if mark.hidden else mark
+    if mark.hidden:
+        return Mark(mark.exercise, True, mark.status, mark.possible)
+    return replace(mark, details=list(map(away_from_the_notebook, mark.details)))
 
 
-def feedback(lab: Lab, result: Result) -> bytes:
-    return _render("feedback.html", lab=lab, result=result, marks=map(for_student, result.marks))
+def feedback(lab: Lab, grade: Grade) -> bytes:
+    return _render("feedback.html", **_about(lab, grade))
+
+
+def feedback_alone(lab: Lab, grade: Grade) -> str:
+    """The feedback without a page around it."""
+    return _render("marks.html", **_about(lab, grade)).decode()
+
+
+def comment(lab: Lab, grade: Grade) -> str:
+    """The points and what people said of them, as HTML for Moodle's comments column."""
+    return " ".join(_render("comment.html", **_about(lab, grade)).decode().split())
+
+
+def _about(lab: Lab, grade: Grade) -> dict[str, Any]:
+    marks = list(map(for_student, grade.result.marks))
+    return {"lab": lab, "grade": grade, "result": grade.result, "marks": marks}
 
 
 def explanation(mark: Mark) -> str:
@@ -56,16 +114,30 @@ def explanation(mark: Mark) -> str:
     return _render("explanation.html", mark=mark).decode()
 
 
-def summary(lab: Lab, results: Sequence[Result], remarks: Sequence[str], containment: str) -> bytes:
+def rubric(lab: Lab, questions: Sequence[Question]) -> bytes:
+    return _render("rubric.html", lab=lab, questions=questions)
+
+
+def summary(
+    lab: Lab,
+    grades: Sequence[Grade],
+    results: Sequence[Result],
+    changes: Sequence[Change],
+    remarks: Sequence[str],
+    pages: Mapping[str, str],
+    containment: str,
+) -> bytes:
     return _render(
         "summary.html",
         lab=lab,
-        results=results,
-        outcomes=Counter(one.outcome for one in results),
-        points=[points for one in results if (points := one.points()) is not None],
+        grades=grades,
+        outcomes=Counter(one.outcome for one in grades),
+        points=[one.points for one in grades if one.points is not None],
+        checked=sum(one.points() is not None for one in results),
         rates=pass_rates(lab, results),
-        mistakes=commonest_mistakes(results),
-        pages=page_names([one.student for one in results]),
+        mistakes=mistakes(lab, results),
+        changes=changes,
+        pages=pages,
         remarks=remarks,
         containment=containment,
     )

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from tilelab import units
@@ -16,6 +16,7 @@ class Row(NamedTuple):
     cells: list[str]
     aliases: frozenset[str]  # what a file that is not named by the LMS might be called
     teams: tuple[str, ...] = ()  # the cells that may name the student's team
+    address: str = ""  # in Moodle, whose ids change with the assignment, something that does not
 
 
 class Matches(NamedTuple):
@@ -23,10 +24,6 @@ class Matches(NamedTuple):
     unmatched: dict[Student, str]  # submissions, with the reason
     missing: list[Student]  # in the gradebook, with no submission
     teams: dict[Student, list[Student]]  # submissions, with the members
-
-    def shared(self, points: Mapping[Student, float]) -> dict[Student, float]:
-        """These points, with each team's given to all its members."""
-        return {x: points[one] for one in points for x in self.teams.get(one, [one])}
 
     def remarks(self) -> Iterator[str]:
         if self.teams:

@@ -1,14 +1,20 @@
-"""How the class did: the pass rate of each check, and the commonest mistakes."""
+"""How the class did: the pass rate of each check, and who made which mistake."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from keyword import iskeyword
 from typing import NamedTuple
 
 from tilelab.checks.verdict import FAILED, NOT_ATTEMPTED, PASSED
 from tilelab.classroom.exercises import Lab
-from tilelab.classroom.grading.results import SCORED, Result
+from tilelab.classroom.grading.results import SCORED, Mark, Result
 
-MISTAKES_SHOWN = 10
+PLACE = re.compile(r"\b(cells?|lines?) \d+(: .*)?|\b0x[0-9a-f]+")
+CURE = re.compile(r" (The result is right|It meets the budget) (with|if)\b.*")
+ROUNDED = re.compile(r"`[^`]*`(?= rounds down| does not round up)")  # however it is spelt
+QUOTED = re.compile(r"`[^`]*`|'\w+'")
+BUDGETS = ("over-budget", "over-footprint", "too-slow")  # whose second line says what is wasted
 
 
 class Rate(NamedTuple):
@@ -25,7 +31,9 @@ class Mistake(NamedTuple):
     exercise: str
     cause: str
     students: int
-    example: str
+    example: str  # what the first of them was told
+    who: list[str]
+    hidden: bool  # whether only a hidden check found it
 
 
 def pass_rates(lab: Lab, results: Sequence[Result]) -> list[Rate]:
@@ -36,13 +44,42 @@ def pass_rates(lab: Lab, results: Sequence[Result]) -> list[Rate]:
     return rates
 
 
-def commonest_mistakes(results: Sequence[Result]) -> list[Mistake]:
-    """A student counts once for each exercise and cause, however many checks found it."""
-    students: Counter[tuple[str, str]] = Counter()
-    examples: dict[tuple[str, str], str] = {}
+def mistakes(lab: Lab, results: Sequence[Result]) -> list[Mistake]:
+    """Every one, the commonest first. A student counts once for each exercise that they failed."""
+    given = {word for one in lab.statements for word in re.findall(r"\w+", one.spelling)}
+    made: dict[tuple[object, ...], list[tuple[str, Mark]]] = {}
     for one in (one for one in results if one.outcome == SCORED):
-        own = {(m.exercise, m.cause): m for m in reversed(one.marks) if m.cause is not None}
-        students.update(own.keys())
-        for kind, mark in own.items():
-            examples.setdefault(kind, "".join(mark.details[:1]))
-    return [Mistake(*kind, n, examples[kind]) for kind, n in students.most_common(MISTAKES_SHOWN)]
+        first = {mark.exercise: mark for mark in reversed(one.marks) if mark.status == FAILED}
+        for mark in first.values():
+            kind = mark.exercise, mark.hidden, mark.cause, _gist(mark, given)
+            made.setdefault(kind, []).append((one.student, mark))
+    found = [
+        Mistake(
+            x.exercise, x.cause or "", len(by), "\n".join(_told(x)), [n for n, _ in by], x.hidden
+        )
+        for by in made.values()
+        for _, x in by[:1]
+    ]
+    return sorted(found, key=lambda one: (-one.students, lab.exercises.index(one.exercise)))
+
+
+def _told(mark: Mark) -> list[str]:
+    """The lines of a verdict that describe the mistake."""
+    lines = mark.details[: 2 if mark.cause in BUDGETS else 1]
+    return [CURE.sub("", line) for line in lines]
+
+
+def _gist(mark: Mark, given: Collection[str]) -> str:
+    """What is left of a verdict without the places, and without the names that the student chose.
+
+    All students meet the same cases, so the same mistake gives the same figures, and those stay.
+    """
+
+    def unnamed(word: re.Match[str]) -> str:
+        return word[0] if word[0] in given or iskeyword(word[0]) else "_"
+
+    text = "\n".join(_told(mark))
+    if mark.cause == "known-mistake":  # the lab's own words
+        return text
+    text = ROUNDED.sub("", PLACE.sub("", text))
+    return QUOTED.sub(lambda code: re.sub(r"(?<![.\w])[^\W\d]\w*", unnamed, code[0]), text)

@@ -4,17 +4,18 @@ import contextlib
 import json
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import click
 
 from tilelab import units
 from tilelab.classroom.exercises import Lab
-from tilelab.classroom.grade import Report
-from tilelab.classroom.grading.results import MISSING, REVIEW, SCORED, Result, number
+from tilelab.classroom.grading.results import SCORED, number
+from tilelab.classroom.marks.grades import UNMARKED, Grade
 from tilelab.classroom.reports import pages
-from tilelab.classroom.reports.statistics import commonest_mistakes, pass_rates
+from tilelab.classroom.reports.statistics import mistakes, pass_rates
+from tilelab.classroom.reports.writing import Report
 from tilelab.classroom.sandbox.containment import Containment
 
 JOINERS = "\u200c\u200d"  # which are part of Persian and Indian names
@@ -42,26 +43,29 @@ def progress(total: int, reused: int) -> Iterator[Callable[[], None]]:
 
 
 def as_text(lab: Lab, report: Report, out: Path) -> str:
-    if len(report.results) == 1:
-        (result,) = report.results
-        lines = [
-            *_one_student(lab, result),
-            *report.remarks,
-            f"Feedback: {report.pages[result.student]}",
-        ]
+    changes = [f"  {one}" for one in report.changes]
+    changes[:0] = ["Changed since the last run:"] * bool(changes)
+    if len(report.grades) == 1:
+        (grade,) = report.grades
+        page = report.pages[str(grade.student)]
+        lines = [*_one_student(lab, grade), *changes, *report.remarks, f"Feedback: {page}"]
     else:
-        n = Counter(one.outcome for one in report.results)
-        lines = [f"{lab.name}: {n[SCORED]} scored, {n[REVIEW]} for review, {n[MISSING]} missing."]
-        for rate in pass_rates(lab, report.results) if n[SCORED] else ():
+        lines = [f"{lab.name}: {pages.counted(Counter(one.outcome for one in report.grades))}."]
+        any_checked = any(one.outcome == SCORED for one in report.results)
+        for rate in pass_rates(lab, report.results) if any_checked else ():
             name = rate.exercise + (" (hidden)" if rate.hidden else "")
             lines.append(f"  {rate.passed:4} passed {name}")
         lines += [
+            *(changes or ["No mark has changed since the last run."] * report.is_regrade),
             *report.remarks,
             f"Seed: {report.seed}",
             f"Marks: {out / 'grades.csv'}",
             f"Summary: {out / 'summary.html'}",
         ]
-    lines += [f"To upload: {report.gradebook}"] if report.gradebook else []
+    return printable([*lines, *(f"To upload: {path}" for path in report.uploads)])
+
+
+def printable(lines: Iterable[str]) -> str:
     return "\n".join("".join(map(_printable, line)) for line in lines)
 
 
@@ -70,37 +74,48 @@ def _printable(character: str) -> str:
     return character if character.isprintable() or character in JOINERS else " "
 
 
-def _one_student(lab: Lab, result: Result) -> Iterator[str]:
+def _one_student(lab: Lab, grade: Grade) -> Iterator[str]:
+    result = grade.result
     for mark in map(pages.for_student, result.marks):
         yield f"{mark.exercise}{' (hidden)' if mark.hidden else ''}: {mark.status}"
         yield from (f"  {line}" for line in mark.details if not mark.passed)
+    for name, part in grade.parts.items() if result.marks else ():
+        if part.is_overridden or name not in lab.exercises:
+            given = f"{number(part.points)} of {number(part.possible)}, {part.comment or 'by hand'}"
+            yield f"{name}: {'for a person to mark' if part.points is None else given}"
     yield from result.notes
-    if result.outcome == SCORED:
-        yield f"{number(result.points())} of {number(lab.possible)} points, for {result.file}."
+    if grade.points is not None:
+        yield f"{number(grade.points)} of {number(lab.total)} points, for {result.file}."
+    elif grade.outcome == UNMARKED:
+        checks = f"{number(result.points())} of {number(lab.possible)} points from the checks"
+        yield f"{checks if result.outcome == SCORED else 'No total yet'}, for {result.file}."
 
 
 def as_json(lab: Lab, report: Report, containment: Containment) -> str:
     students = [
         {
-            "student": one.student,
-            "file": one.file,
+            "student": str(one.student),
+            "file": one.result.file,
             "outcome": one.outcome,
             "reason": one.reason,
-            "points": one.points(),
-            "exercises": {name: one.points(name) for name in lab.exercises},
-            "feedback": str(report.pages[one.student]),
+            "points": one.points,
+            "exercises": one.figures,
+            "late": one.lateness.late,
+            "penalty": one.penalty,
+            "feedback": str(report.pages[str(one.student)]),
         }
-        for one in report.results
+        for one in report.grades
     ]
     return json.dumps(
         {
             "lab": lab.name,
-            "possible": lab.possible,
+            "possible": lab.total,
             "seed": report.seed,
             "containment": containment.level,
             "students": students,
             "pass_rates": [rate._asdict() for rate in pass_rates(lab, report.results)],
-            "mistakes": [one._asdict() for one in commonest_mistakes(report.results)],
+            "mistakes": [one._asdict() for one in mistakes(lab, report.results)],
+            "changes": [one._asdict() for one in report.changes],
             "remarks": report.remarks,
         },
         indent=1,

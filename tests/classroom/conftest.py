@@ -1,0 +1,1 @@
+from terms import course  # noqa: F401

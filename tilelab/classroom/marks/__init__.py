@@ -1,0 +1,1 @@
+"""From what the checks found to marks that count: a person's decisions, and their record."""
