@@ -97,7 +97,7 @@ ROWS = [
     ("fast matmul 1024³, grouped", 3, lambda: product((1024,) * 3, 64, kernel=grouped_matmul)),
     ("fast add 2²¹, tiles of 1024", 3, lambda: addition((2**21,), (1024,))),
     ("fast add 4×32×64×256", 5, lambda: addition((4, 32, 64, 256), (1, 2, 4, 128))),
-    ("step 512³, 32³ tiles", 5, lambda: stepping((512,) * 3, 32)),
+    ("step 512³, 32³ tiles", 10, lambda: stepping((512,) * 3, 32)),
 ]
 
 

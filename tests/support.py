@@ -17,7 +17,7 @@ from tilelab.trace.events import expand
 
 ROOT = Path(__file__).parent.parent
 EXECUTORS = ("step", "fast", "count")
-NUMERIC = [name for name in dtypes.NAMES if name != "bool"]
+NUMERIC = [name for name in dtypes.NAMES if name not in ("bool", *dtypes.FLOAT8S)]
 LAYOUTS = ("row-major", "column-major", "strided", "reversed")
 
 
@@ -84,6 +84,8 @@ def counts(trace):
         "hazards": [(hazard.kind, hazard.array, hazard.elements) for hazard in trace.hazards],
         "ops": [[each.ops[at] for at in each.op] for each in events],
         "regions": [(each.start.tolist(), each.stop.tolist()) for each in events],
+        "pieces": [[column.tolist() for column in each.moves] for each in events],
+        "assumptions": trace.assumptions,
     }
 
 

@@ -1,8 +1,10 @@
 """The order of the package's imports."""
 
 import ast
+import graphlib
 import re
 
+import pytest
 from support import ROOT
 
 
@@ -27,3 +29,17 @@ def test_imports_follow_the_table_in_the_manual():
                 assert order.index(rest[0]) <= order.index(part), f"{path} imports {rest[0]}"
             if top in ("matplotlib", "ipywidgets", "IPython", "nbformat"):
                 assert order.index(part) >= order.index("plots"), f"{path} imports {top}"
+
+
+@pytest.mark.parametrize("part", ["trace", "language", "executors"])
+def test_the_engine_has_no_circle_of_imports(part):
+    """Imports inside functions, and those for the type checker, count too."""
+    imports = {}
+    for path in (ROOT / "tilelab" / part).glob("*.py"):
+        nodes = ast.walk(ast.parse(path.read_text("utf-8")))
+        names = (
+            f"{n.module}.{x.name}" for n in nodes if isinstance(n, ast.ImportFrom) for x in n.names
+        )
+        imports[path.stem] = {x.split(".")[2] for x in names if x.startswith(f"tilelab.{part}.")}
+    assert any(imports.values())
+    graphlib.TopologicalSorter(imports).prepare()  # raises on a circle

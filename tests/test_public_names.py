@@ -21,9 +21,9 @@ EXPORTS = {
 }
 METHODS = {
     f"{kind.__name__}.{name}": method
-    for kind in (Tile, Nest)
+    for kind in (*Tile.__mro__, Nest)
     for name, method in vars(kind).items()
-    if inspect.isfunction(method) and not method.__name__.startswith("_")
+    if inspect.isfunction(method) and "_" not in (name[0], method.__name__[0])
 }
 # A constant, such as a dtype's name, cannot have a docstring.
 CALLABLES = {name: x for name, x in (EXPORTS | METHODS).items() if callable(x)}

@@ -8,30 +8,20 @@ from tilelab.executors.kernel import kernel
 from tilelab.executors.recording import record
 from tilelab.hardware import Machine, load_machine
 from tilelab.kernels.elementwise import add, elementwise, multiply, relu, scale, subtract
+from tilelab.language import atomics as _atomics
+from tilelab.language import functions as _functions
 from tilelab.language.arithmetic import where
+from tilelab.language.arranging import concatenate, sort
 from tilelab.language.arrays import placeholder
+from tilelab.language.atomics import *  # noqa: F403
 from tilelab.language.buffers import empty, extract, move
 from tilelab.language.constants import arange, full, zeros
-from tilelab.language.functions import (
-    abs,
-    ceil,
-    cos,
-    exp,
-    exp2,
-    floor,
-    log,
-    log2,
-    maximum,
-    minimum,
-    rsqrt,
-    sigmoid,
-    sin,
-    sqrt,
-    tanh,
-)
+from tilelab.language.functions import *  # noqa: F403
 from tilelab.language.grid import cdiv, num_programs, program_id
-from tilelab.language.memory import assemble, atomic_add, load, scalar, store, view
+from tilelab.language.indexed import gather, scatter, scatter_add
+from tilelab.language.memory import assemble, load, scalar, store, view
 from tilelab.language.product import dot
+from tilelab.language.randomness import rand
 
 if TYPE_CHECKING:
     from tilelab import schedulers
@@ -55,62 +45,53 @@ __all__ = [
     "Machine",
     "PlacementError",
     "TileError",
-    "abs",
     "add",
     "arange",
     "assemble",
-    "atomic_add",
     "attention",
     "calibrate",
     "can_implement",
     "cdiv",
-    "ceil",
     "compare",
-    "cos",
+    "concatenate",
     "cube_matmul",
     "dot",
     "elementwise",
     "empty",
     "estimate",
-    "exp",
-    "exp2",
     "extract",
-    "floor",
     "full",
+    "gather",
     "kernel",
     "load",
     "load_machine",
-    "log",
-    "log2",
     "matmul",
-    "maximum",
-    "minimum",
     "move",
     "multiply",
     "num_programs",
     "placeholder",
     "program_id",
+    "rand",
     "record",
     "relu",
     "replay_l2",
-    "rsqrt",
     "scalar",
     "scale",
+    "scatter",
+    "scatter_add",
     "schedule",
     "schedulers",
     "search",
-    "sigmoid",
-    "sin",
-    "sqrt",
+    "sort",
     "store",
     "subtract",
-    "tanh",
     "timeline",
     "tune",
     "view",
     "where",
     "zeros",
 ]
+__all__ += _atomics.__all__ + _functions.__all__
 
 # These load on first use, so that `import tilelab` takes little longer than `import numpy`.
 _LATE_PACKAGES = ("explore", "loops", "plots", "pypto", "schedulers")

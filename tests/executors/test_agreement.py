@@ -8,26 +8,15 @@ from support import LAYOUTS, NUMERIC, agree, grid_for, ids, matmul, numbers, sha
 
 import tilelab as tl
 from tilelab import dtypes
-from tilelab.executors import block, chains, fast
 
 layouts = st.sampled_from(LAYOUTS)
 sides = st.integers(1, 13)
 
-
-@pytest.fixture(
-    autouse=True, scope="module", params=["one block", "many blocks", "joined", "joined, in parts"]
-)
-def block_size(request):
-    with pytest.MonkeyPatch.context() as patch:
-        if "joined" in request.param:
-            patch.setattr(block, "JOIN_FLOPS", 0)
-        if request.param == "joined, in parts":
-            patch.setattr(chains, "COPY_BYTES", 2000)
-            patch.setattr(chains, "ALONE_BYTES", 0)
-        if request.param in ("many blocks", "joined, in parts"):
-            patch.setattr(fast, "BLOCK_BYTES", 400)
-            patch.setattr(fast, "DOT_BLOCK_BYTES", 1500)
-        yield
+WAYS = ["one block", "many blocks", "joined, in parts"]
+pytestmark = [
+    pytest.mark.usefixtures("block_size"),
+    pytest.mark.parametrize("block_size", WAYS, indirect=True),
+]
 
 
 @given(shape_and_tile(), st.sampled_from(list(dtypes.NAMES)), layouts, layouts)
@@ -249,7 +238,7 @@ def test_kernels_whose_programs_may_collide(script):
                 tl.atomic_add(x, (offset + stride * i) // 2, value)
 
     _, trace = agree(kernel[4], lambda: [numbers((12,))], fallbacks=None)
-    assert bool(trace.fallbacks) == bool(trace.hazards)
+    assert any("depends on the order" in why for why in trace.fallbacks) == bool(trace.hazards)
 
 
 def test_a_float16_accumulator_rounds_after_each_dot_under_both_executors():

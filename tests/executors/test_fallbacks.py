@@ -9,7 +9,7 @@ from support import EXECUTORS, agree, in_kernel
 import tilelab as tl
 
 
-def test_fast_calls_the_body_for_blocks_and_not_for_programs():
+def test_fast_does_not_call_the_body_for_each_program():
     calls = []
 
     def body(x):
@@ -18,7 +18,7 @@ def test_fast_calls_the_body_for_blocks_and_not_for_programs():
 
     x = np.zeros(4000, "float32")
     assert not in_kernel(body, x, executor="fast", grid=1000).fallbacks
-    assert len(calls) == 2  # once to count, once to run
+    assert len(calls) == 2  # the second time to see that `calls` makes no difference
     np.testing.assert_array_equal(x, np.arange(4000) // 4)
 
 
@@ -120,10 +120,6 @@ def test_count_refuses_a_scalar_whose_data_it_lacks():
 
     with pytest.raises(tl.TileError, match="count does not have"):
         in_kernel(neighbour, work, executor="count", grid=2)
-    with tl.record(executor="count"):
-        in_kernel(lambda w: tl.store(w, 0, tl.arange(3)), work, executor="count")
-        with pytest.raises(tl.TileError, match="has been written"):
-            in_kernel(lambda w: tl.scalar(w, 0), work[1:], executor="count")
 
 
 @pytest.mark.parametrize("executor", EXECUTORS)

@@ -53,7 +53,7 @@ MISTAKES = [
     (lambda x, n: tile(x).__setitem__(0, 1), "cannot be changed in place"),
     (lambda x, n: 1 if tile(x).sum() > 0 else 2, r"tl\.where"),
     (lambda x, n: np.asarray(tile(x)), "cannot steer Python or leave the kernel"),
-    (lambda x, n: np.sum(tile(x)), r"tile\.sum\(\) in place of"),
+    (lambda x, n: np.sum(tile(x)), r"np.sum does not work on tiles; write tile\.sum\("),
     (lambda x, n: tl.load(tile(x), (0, 0), (2, 2)), "name been reused for a tile"),
     (lambda x, n: tl.program_id(1), r"the grid \(3,\) has no axis 1; its only axis is 0"),
     (lambda x, n: tl.cdiv(4, 0), "must be 1 or more, got 0"),

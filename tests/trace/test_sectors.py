@@ -103,7 +103,7 @@ def test_a_sweep_covers_what_its_programs_do(grid, steps, tile, flat):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(regions, "MANY_PROGRAMS", 0)
         patch.setattr(sweeps, "CHUNK", 3)
-        assert sweeps.sweep_of(launch, group, group.starts[0], tile)
+        assert sweeps.sweep_of(launch, group, group.ops[0].start, tile)
         assert regions.distinct_bytes(launch, [0], READS) == seen.sum()
 
 
@@ -112,7 +112,7 @@ def test_uneven_steps_are_no_sweep():
         lambda x: tl.load(x, tl.program_id(0) ** 2, 1), np.zeros(99), executor="count", grid=8
     )
     (launch,), (group,) = trace.launches, trace.groups
-    assert sweeps.sweep_of(launch, group, group.starts[0], (1,)) is None
+    assert sweeps.sweep_of(launch, group, group.ops[0].start, (1,)) is None
 
 
 @pytest.mark.parametrize("executor", EXECUTORS)

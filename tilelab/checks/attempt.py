@@ -15,7 +15,7 @@ from tilelab.dtypes import Array
 from tilelab.executors.call import PACKAGE
 from tilelab.hardware import load_machine
 from tilelab.trace.launch import Launch
-from tilelab.trace.ops import Line, Op
+from tilelab.trace.ops import Family, Line, Op
 from tilelab.trace.summary import Trace
 
 AS_WRITTEN = Patch()
@@ -52,7 +52,7 @@ class Attempt:
         """For each output that has wrong elements, a mask of them."""
         added = dict.fromkeys(self.task.outputs, 0)  # each atomic add rounds to the output's dtype
         for launch in self.trace.launches:
-            for array, nbytes in zip(launch.arrays, launch.moved({"atomic_add"}), strict=True):
+            for array, nbytes in zip(launch.arrays, launch.moved([Family.ATOMIC]), strict=True):
                 if nbytes and (name := self.name_of(array)) in added:
                     added[name] += nbytes // self.arrays[name].nbytes
         masks = {n: self.trial.wrong(n, self.arrays[n], max(1, added[n])) for n in added}

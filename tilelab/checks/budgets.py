@@ -13,7 +13,9 @@ from tilelab.checks.task import by_name
 from tilelab.checks.verdict import Finding
 from tilelab.model.pipes import Timeline, timeline
 from tilelab.model.replay import replay_l2
-from tilelab.trace.ops import COPIES, READS, WRITES
+from tilelab.trace.ops import READS, WRITES, Family
+
+HAVE_ADDRESSES = (Family.LOAD, Family.PRODUCT, Family.COPY)
 
 
 def _allowed(field: str, run: Attempt) -> Any:
@@ -92,10 +94,10 @@ def over_budget(run: Attempt) -> Finding | None:
 def unplaced(run: Attempt) -> Finding | None:
     """A tile that is left to tilelab, where the exercise is to place it."""
     for op in run.ops if run.task.must_place else ():
-        if op.name in ("load", "dot") and not op.place:
+        if op.family in (Family.LOAD, Family.PRODUCT) and not op.place:
             message = "The values are right, but this exercise is to give every tile a space."
             return Finding("unplaced", message, op.line)
-        chosen = op.name in ("load", "dot", *COPIES) and run.task.must_place == "addresses"
+        chosen = op.family in HAVE_ADDRESSES and run.task.must_place == "addresses"
         if chosen and op.place and op.place.address is None:
             message = "The values are right, but this exercise is to give every tile an address."
             return Finding("unplaced", message, op.line)

@@ -35,7 +35,7 @@ from tilelab.kernels.cube import cube_tiles
 from tilelab.kernels.elementwise import elementwise_tiles
 from tilelab.kernels.matmul_kernels import matmul_pieces, matmul_tiles
 from tilelab.kernels.vector import reduce_tiles, vector_tiles
-from tilelab.language.memory import OutsideArray
+from tilelab.language.addressing import OutsideArray
 from tilelab.trace.launch import Launch
 from tilelab.trace.ops import ArrayInfo, Line
 from tilelab.trace.summary import Trace

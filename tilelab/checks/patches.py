@@ -6,7 +6,7 @@ If a wrong kernel becomes right under a patch, the patch names the bug. The sour
 import operator
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,15 +15,17 @@ from tilelab.dtypes import Array, DType
 from tilelab.executors.call import Call
 from tilelab.executors.progress import Progress
 from tilelab.executors.step import Step
-from tilelab.language.arrays import Handle
-from tilelab.language.program import Window, user_line
-from tilelab.trace.ops import ArrayInfo, Line, Shape
+from tilelab.language.atomics import ATOMIC_ADD
+from tilelab.language.handles import Handle
+from tilelab.language.memory import STORE
+from tilelab.trace.accesses import Box
+from tilelab.trace.ops import ArrayInfo, Family, Line, Op, Shape
 
 
 class Access(NamedTuple):
     """One load or store in a kernel's source."""
 
-    call: str  # "load", "view", "store", "assemble" or "atomic_add"
+    call: str  # "load", "view", "store", "assemble", "scalar" or an atomic's name
     array: str
     line: Line
 
@@ -107,8 +109,11 @@ class Patched(Step):
         self.owed: Owed = dict(debts[-2]) if len(debts) > 1 else {}
         self.left = {"at the end": self.owed, "in the next": debts[-1]}.get(patch.instead, {})
 
-    def index_for(self, array: Handle, index: Any, shape: Shape, call: str) -> Any:
-        access = self.access = Access(call, array.name, user_line())
+    def aim(self, call: str, line: Line, array: Handle | None, index: Any, shape: Shape) -> Any:
+        if array is None:  # a window of a tile
+            self.seen.extracts.add(line)
+            return tuple(map(operator.mul, index, shape)) if line in self.patch.windows else index
+        access = self.access = Access(call, array.name, line)
         if access not in self.seen.accesses:
             self.seen.accesses[access], self.seen.arrays[access] = shape, array.info
         if access == self.patch.swapped:
@@ -126,34 +131,44 @@ class Patched(Step):
         self.seen.latest = access, index, shape
         return index
 
-    def offsets_for(self, offsets: Shape, shape: Shape) -> Shape:
-        self.seen.extracts.add(line := user_line())
-        return tuple(map(operator.mul, offsets, shape)) if line in self.patch.windows else offsets
-
-    def read(self, array: Handle, window: Window, fill: Array) -> Array:
+    def read(self, array: Handle, op: Op) -> Array:
+        if not isinstance(op.access, Box):
+            return super().read(array, op)
         if self.access in self.patch.fills:
-            fill = _number(self.patch.fills[self.access], array.dtype)
-        tile = super().read(array, window, fill)
+            op.constants = (_number(self.patch.fills[self.access], array.dtype),)
+        tile = super().read(array, op)
         return tile.swapaxes(-1, -2) if self.access == self.patch.transposed else tile
 
-    def write(self, array: Handle, window: Window, data: Array | None, *, add: bool) -> None:
-        if self.access == self.patch.transposed and data is not None:
-            data = data.swapaxes(-1, -2)
+    def write(self, array: Handle, op: Op, tile: Array) -> None:
+        if not isinstance(op.access, Box):
+            return super().write(array, op, tile)
+        if self.access == self.patch.transposed:
+            tile = tile.swapaxes(-1, -2)
         if self.access.line == self.patch.atomic:
-            self.ops[-1], add = self.ops[-1]._replace(name="atomic_add"), True
-        super().write(array, window, data, add=add)
+            op.kind = ATOMIC_ADD
+        super().write(array, op, tile)
         if self.owed:
-            self.put_off[array.index, window.start] = lambda: self._settle(array, window)
+            again = replace(op, kind=STORE, constants=(np.zeros((), array.dtype),))
+            self.put_off[array.index, op.start] = lambda: self._settle(array, again)
 
-    def _settle(self, array: Handle, window: Window) -> None:
-        tile = Step.read(self, array, window, np.zeros((), array.dtype))
+    def _settle(self, array: Handle, op: Op) -> None:
+        tile = Step.read(self, array, op)
         for function in self.owed.values():
-            tile = function(tile).reshape(window.shape)  # it may have been one slice of a stack
-        Step.write(self, array, window, tile, add=False)
+            tile = function(tile).reshape(op.shape)  # it may have been one slice of a stack
+        Step.write(self, array, op, tile)
 
-    def compute(self, function: Callable[..., Any], data: list[Array], tiles: list[int]) -> Any:
+    def compute(self, op: Op, arguments: list[Any]) -> Array | None:
+        if op.family is not Family.ELEMENTWISE:
+            return super().compute(op, arguments)
+        tiles = [x if isinstance(x, int) else -1 for x in op.arguments]
+        return np.asarray(self._elementwise(op.kind.function, arguments, tiles))
+
+    def _elementwise(
+        self, function: Callable[..., Any], data: list[Array], tiles: list[int]
+    ) -> Any:
+        """`tiles` has each operand's op, or -1 for a number."""
         for op in self.ops[len(self.partial) :]:
-            loads_terms = op.name == "load" and (op.array in self.summed or self.follows)
+            loads_terms = op.family is Family.LOAD and (op.array in self.summed or self.follows)
             self.partial.append(loads_terms or any(self.partial[x] for x in op.operands))
         for at, tile in enumerate(tiles if self.patch.starts else ()):
             made = self.ops[tile]
@@ -163,7 +178,7 @@ class Patched(Step):
                 )
         if self.ops[-1].name == "add" and min(tiles) >= 0:
             later = self.ops[max(tiles)]
-            if later.name == "dot" and later.operands[2:] == (min(tiles),):
+            if later.family is Family.PRODUCT and later.operands[2:] == (min(tiles),):
                 self.seen.added_twice.add(self.ops[-1].line)
                 if self.ops[-1].line == self.patch.added_once:
                     return data[tiles.index(max(tiles))]

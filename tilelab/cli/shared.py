@@ -10,7 +10,7 @@ from tilelab import dtypes
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
-OPERAND_DTYPE = click.Choice([*dtypes.FLOATS, "int8"])
+OPERAND_DTYPE = click.Choice([*dtypes.FLOATS, *dtypes.FLOAT8S, "int8"])
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 
 

@@ -1,26 +1,48 @@
-"""A block of programs that `fast` runs in one call of the kernel."""
+"""Running a counted launch: its recorded ops, for one block of programs at a time."""
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, NoReturn
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from tilelab import dtypes
 from tilelab.dtypes import Array
-from tilelab.errors import TileError
-from tilelab.executors import chains, windows
+from tilelab.executors import chains, points, windows
+from tilelab.executors.atomics import Atomics, Update
 from tilelab.executors.call import Call, values_in
-from tilelab.executors.lanes import Lanes
-from tilelab.language.arrays import Handle
-from tilelab.language.program import Deferred, Program, Window, data_of
+from tilelab.executors.chains import Deferred, data_of
+from tilelab.executors.interpreter import Interpreter, needed, sources
+from tilelab.executors.lanes import blocks
+from tilelab.executors.progress import Progress
+from tilelab.trace.accesses import Box, Points, as_points
 from tilelab.trace.launch import Group, Launch
-from tilelab.trace.ops import READS, WRITES, Ints
+from tilelab.trace.ops import READS, WRITES, Family, Op
 
+BLOCK_BYTES = 2**21  # of tiles, counted as if the programs of a block shared none
+DOT_BLOCK_BYTES = 2**25  # larger, since there they share most, and BLAS likes large products
 JOIN_FLOPS = 2**24  # a smaller launch gains nothing by joining its dots
+
+
+def run(call: Call, launch: Launch, only: Collection[int] | None = None) -> None:
+    """Make the writes of a launch that has no hazards: all of them, or `only` to some arrays."""
+    shared = Shared(call, launch)
+    plans = [Plan(launch, group, only) for group in launch.groups]
+    work = [(plan, part) for plan in plans for part in plan.parts(shared.atomics.in_order)]
+    shared.is_one_write = len(work) == 1 and len(plans[0].writes) == 1
+    firsts = [0] * len(work)
+    if shared.atomics.in_order:  # take the blocks in that order, so that few updates have to wait
+        work.sort(key=lambda pair: pair[0].numbers[pair[1]].min())
+        firsts = [plan.numbers[part].min() for plan, part in work]
+    with Progress(f"running {call.name}", launch.programs) as progress:
+        for (plan, part), following in zip(work, [*firsts[1:], launch.programs], strict=False):
+            block = Block(shared, plan, part)
+            block.run()
+            shared.atomics.make(before=following)
+            progress.tick(math.prod(block.lanes))
 
 
 class Shared:
@@ -29,10 +51,12 @@ class Shared:
     def __init__(self, call: Call, launch: Launch) -> None:
         self.call, self.bytes_read, written = call, launch.moved(READS), launch.moved(WRITES)
         self.changing = {i for one in launch.aliases if any(written[j] for j in one) for i in one}
-        self.joins = launch.flops >= JOIN_FLOPS
-        ops = launch.groups[0].written_ops if launch.groups else []
-        self.ends_with_its_store = not any(op.name in WRITES for op in ops[:-1])
+        self.atomics = Atomics(call, launch)
+        self.is_one_write = False
         self._wide: dict[int, Array] = {}
+
+    def values(self, index: int) -> Array:
+        return values_in(self.call.handles[index])
 
     def operand(self, panel: chains.Panel) -> Array:
         """A panel's array. One of narrow floats that is read again and again is widened once."""
@@ -42,8 +66,43 @@ class Shared:
         if self.bytes_read[index] <= array.nbytes or self.call.handles[index].repeats_elements:
             return array
         if index not in self._wide:
-            self._wide[index] = values_in(self.call.handles[index]).astype(dtypes.FLOAT32)
+            self._wide[index] = self.values(index).astype(dtypes.FLOAT32)
         return self._wide[index].swapaxes(-1, -2) if swapped else self._wide[index]
+
+
+class Plan:
+    """What each block of a group has to do. An op that no write depends on is left out."""
+
+    def __init__(self, launch: Launch, group: Group, only: Collection[int] | None) -> None:
+        self.launch, self.group, ops = launch, group, group.written_ops
+        self.writes = [
+            at
+            for at, op in enumerate(ops)
+            if op.family in WRITES and (only is None or op.array in only) and group.useful[at]
+        ]
+        self.live = needed(ops, self.writes)
+        self.uses = Counter(source for at in self.live for source in sources(ops[at]))
+        self.has_dots = any(ops[at].family is Family.PRODUCT for at in self.live)
+        self.joins = self.has_dots and launch.flops >= JOIN_FLOPS
+        stores = (ops[at] for at in self.writes if ops[at].family is Family.STORE)
+        # The ops whose result has one use: to be stored as it is.
+        self.only_stored = {
+            at
+            for store in stores
+            if self.uses[at := store.operands[0]] == 1 and ops[at].dtype == store.dtype
+        }
+
+    @cached_property
+    def numbers(self) -> Array:
+        return self.launch.numbers(self.group).reshape(self.group.lanes)
+
+    def parts(self, in_order: bool) -> list[tuple[slice, ...]]:
+        """Blocks that fit the processor's cache, unless they have no use for it."""
+        ops = self.group.written_ops
+        passes_through = all(ops[at].array >= 0 or at in self.only_stored for at in self.live)
+        room = DOT_BLOCK_BYTES if self.has_dots or passes_through else BLOCK_BYTES
+        programs = room // max(self.group.footprint, 64)
+        return list(blocks(self.group.lanes, programs, square=self.has_dots and not in_order))
 
 
 @dataclass(eq=False)
@@ -57,84 +116,86 @@ class Unwritten(Deferred):
         return np.asarray(self.function(*self.operands))
 
 
-def _uses(group: Group) -> Counter[int]:
-    """How many times each op's result is an operand."""
-    return Counter(at for op in group.written_ops for at in op.operands)
+class Block(Interpreter):
+    """Programs that run together."""
 
+    def __init__(self, shared: Shared, plan: Plan, part: tuple[slice, ...]) -> None:
+        super().__init__(plan.group.written_ops, part, shared.values)
+        self.shared, self.plan, self.call = shared, plan, shared.call
 
-def only_stored(group: Group) -> set[int]:
-    """The ops whose result has one use: to be stored as it is."""
-    ops, uses = group.written_ops, _uses(group)
-    stored = ((op.operands[0], op.dtype) for op in ops if op.name == "store")
-    return {at for at, dtype in stored if uses[at] == 1 and ops[at].dtype == dtype}
+    def run(self) -> None:
+        uses = self.plan.uses.copy()
+        for at in self.plan.live:
+            op = self.ops[at]
+            if op.family in WRITES:
+                self.write(op)
+            else:
+                self.held[at] = self.put_off(at) or self.evaluate(at)
+            for source in sources(op):
+                uses[source] -= 1
+                if not uses[source]:
+                    del self.held[source]
 
-
-class Block(Program):
-    """Programs that run together. A tile's data has one entry per program, or per row of them."""
-
-    def __init__(self, shared: Shared, lanes: Lanes, group: Group) -> None:
-        super().__init__(shared.call.grid, lanes.ids, lanes.shape)
-        self.shared, self.call = shared, shared.call
-        self.joins = shared.joins and any(op.name == "dot" for op in group.ops)
-        self.uses = _uses(group) if self.joins else Counter()
-        self.only_stored = set() if self.joins else only_stored(group)
-
-    def total(self, factors: Sequence[Ints]) -> int:
-        return 0  # the rehearsal has counted everything
-
-    def read(self, array: Handle, window: Window, fill: Array) -> Array | Deferred:
-        values, lanes, shape = values_in(array), len(self.lanes), window.shape
-        if array.index in self.shared.changing:
-            return windows.gather(values, window, fill, lanes).copy(order="K")
-        is_matrix = len(shape) > 1 and math.prod(shape[:-2]) == 1
-        if self.joins and is_matrix and not any(fill.tobytes()):
-            return chains.Panel((array.index, False), values, window, lanes, shape, array.dtype)
-        return windows.gather(values, window, fill, lanes)  # a view of it is as good as a copy
-
-    def defer(self, op: int, held: Sequence[Array | Deferred | None]) -> Deferred | None:
-        if not self.joins:
+    def put_off(self, at: int) -> Deferred | None:
+        """A stand-in for an op's result, if there is anything to gain by waiting."""
+        op = self.ops[at]
+        if op.array >= 0:
             return None
-        made = self.ops[op]
-        kinds = {(self.ops[at].shape, self.ops[at].dtype) for at in (op, *made.operands)}
-        if made.name == "add" and len(kinds) > 1:
-            return None
-        later = chains.put_off(made, held, len(self.lanes), self.shared.operand)
-        if isinstance(later, chains.Chain) and self.uses[op] > 1:
-            data_of(later)  # or each use would do the whole chain again
-        return later
+        if self.plan.joins and not op.constants:
+            forms = {(self.ops[x].shape, self.ops[x].dtype) for x in (at, *op.operands)}
+            if op.name != "add" or len(forms) == 1:
+                held = [self.held[x] for x in op.operands]
+                later = chains.put_off(op, held, len(self.lanes), self.shared.operand)
+                if isinstance(later, chains.Chain) and self.plan.uses[at] > 1:
+                    data_of(later)  # or each use would do the whole chain again
+                if later:
+                    return later
+        if at in self.plan.only_stored and isinstance(op.kind.function, np.ufunc):
+            return Unwritten(op.kind.function, self.arguments(op))
+        return None
 
-    def compute(self, function: Callable[..., Any], data: list[Array], tiles: list[int]) -> Any:
-        if len(self.ops) - 1 in self.only_stored and isinstance(function, np.ufunc):
-            return Unwritten(function, data)
-        return function(*data)
+    def read(self, op: Op) -> Array | Deferred:
+        if op.array in self.shared.changing:
+            return data_of(super().read(op)).copy(order="K")
+        is_matrix = len(op.shape) > 1 and math.prod(op.shape[:-2]) == 1 and not op.is_irregular
+        if self.plan.joins and is_matrix and not any(op.constants[0].tobytes()):  # type: ignore[union-attr]
+            window, array = self.window(op), self.arrays(op.array)
+            if all(type(skip) is int and not skip for skip in window.skip):
+                source, lanes = (op.array, False), len(self.lanes)
+                return chains.Panel(source, array, window, lanes, op.shape, op.dtype)
+        return super().read(op)
 
-    def read_scalar(self, array: Handle, window: Window) -> Ints:
-        return np.asarray(values_in(array)[window.start])
-
-    def write(self, array: Handle, window: Window, data: Any, *, add: bool) -> None:
-        place = None if add else windows.even_view(values_in(array), window, self.lanes)
-        if place is None:
-            data = data_of(data).astype(array.dtype, copy=False)
-            tiles = np.broadcast_to(data, self.lanes + window.shape)
-            (windows.scatter_add if add else windows.scatter)(
-                self.call.writable(array), window, tiles
-            )
-            return
-        if isinstance(data, Unwritten):
-            write = partial(data.function, *data.operands, out=place)
+    def write(self, op: Op) -> None:
+        handle, mask, held = self.call.handles[op.array], self.mask(op), self.held[op.operands[0]]
+        is_box = isinstance(op.access, Box)
+        if is_box and op.family is Family.STORE:
+            place = windows.even_view(values_in(handle), self.window(op), self.lanes)
+            if place is not None:
+                return self._write_in_place(op, place, held, mask)
+        data = self.tile(op.operands[0], len(op.shape)).astype(op.dtype, copy=False)
+        tiles = np.broadcast_to(data, self.lanes + op.shape)
+        where = (
+            Box(self.window(op).start, mask) if is_box else Points(tuple(self.indices(op)), mask)
+        )
+        if op.family is Family.ATOMIC:
+            self.shared.atomics.add(op, Update(self.plan.numbers[self.part], where, tiles))
+        elif is_box and mask is None:
+            windows.scatter(self.call.writable(handle), self.window(op), tiles)
         else:
-            write = partial(np.copyto, place, data_of(data), "unsafe")
-        if self.shared.ends_with_its_store and math.prod(self.lanes) == math.prod(self.grid):
+            indices, mask = as_points(where, op.shape, handle.shape)
+            points.scatter(self.call.writable(handle), indices, mask, tiles)
+
+    def _write_in_place(self, op: Op, place: Array, held: Any, mask: Array | None) -> None:
+        # In numpy 2.4, `negative` and `isfinite` give wrong values if their `out` has gaps.
+        in_rows = place.strides[-1] == place.itemsize and place.shape[-1] > 1
+        if isinstance(held, Unwritten) and mask is None and in_rows:
+            write = partial(held.function, *held.operands, out=place)
+        else:
+            write = partial(
+                np.copyto, place, data_of(held), "unsafe", True if mask is None else mask
+            )
+        if self.shared.is_one_write:
             self.call.last_write = write
         else:
-            self.call.writable(array)
+            self.call.writable(self.call.handles[op.array])
             write()
-
-    def matmul(self, a: Array, b: Array) -> Array:
-        return chains.stacked_matmul(a, b)
-
-    def diverge(self, values: Any) -> NoReturn:
-        raise TileError(
-            "the kernel took another path when it was called again. Under fast its body runs "
-            'several times, so it must not depend on Python state that changes; use executor="step"'
-        )

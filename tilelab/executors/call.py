@@ -1,20 +1,23 @@
 """A kernel bound to its arguments, ready for an executor to call once per program or group."""
 
+import copy
 import inspect
+import operator
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import TracebackType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tilelab import dtypes, units
+from tilelab import dtypes, torch_tensors, units
 from tilelab.dtypes import Array
 from tilelab.errors import TileError, describe
 from tilelab.hardware import Machine
-from tilelab.language.arrays import Handle, Placeholder
+from tilelab.language.arrays import Placeholder
+from tilelab.language.handles import Handle
 from tilelab.language.program import Program, running
 from tilelab.limits import need_memory
 from tilelab.trace.launch import Launch
@@ -51,8 +54,18 @@ def line_of(step: TracebackType) -> Line:
     return Line(code.co_filename, step.tb_lineno, code.co_qualname)
 
 
+class Dealing(NamedTuple):
+    """How a chip would deal out a launch's programs. `Launch` explains the fields."""
+
+    workers: int = 0
+    units: Array | None = None
+    is_fix_up: bool = False
+
+
 class Call:
     """One launch in progress. Every array among the arguments has become a `Handle`."""
+
+    dealing = Dealing()
 
     def __init__(
         self, function: Callable[..., Any], grid: Shape, args: Any, kwargs: Any, machine: Machine
@@ -60,7 +73,12 @@ class Call:
         self.function, self.grid, self.machine = function, grid, machine
         self.name: str = getattr(function, "__name__", "kernel")
         self.handles: list[Handle] = []
+        self._given: list[Any] = []  # what the caller passed, for each handle
+        self._copies: dict[
+            int, tuple[Any, Any]
+        ] = {}  # by id: a list or dict, and the kernel's copy
         self._originals: dict[int, Array] = {}
+        self.checksums: list[int | None] = []  # of its arrays, if it was only counted
         # A launch whose only write is one numpy call makes it once nothing else can fail, and so
         # needs no copy for `undo`.
         self.last_write: Callable[[], object] | None = None
@@ -75,12 +93,14 @@ class Call:
                 bound.arguments[name] = {key: self._wrap(key, x) for key, x in value.items()}
             else:
                 bound.arguments[name] = self._wrap(name, value)
-        self.args, self.kwargs = bound.args, bound.kwargs
+        self.arguments, self.args, self.kwargs = bound.arguments, bound.args, bound.kwargs
 
     def _wrap(self, name: str, value: Any) -> Any:
         """Replace arrays by handles, in lists, tuples and dicts too; leave all else as it is."""
-        if isinstance(value, np.ndarray | Placeholder):
+        if isinstance(value, np.ndarray | Placeholder) or torch_tensors.is_tensor(value):
             return self._handle(name, value)
+        if id(value) in self._copies:
+            return self._copies[id(value)][1]
         before = len(self.handles)
         wrapped: Any = value
         if type(value) is dict:
@@ -89,10 +109,33 @@ class Call:
             wrapped = type(value)(self._wrap(f"{name}[{at}]", x) for at, x in enumerate(value))
         elif isinstance(value, tuple) and (fields := getattr(value, "_fields", None)):
             wrapped = type(value)(*(self._wrap(f"{name}.{x}", getattr(value, x)) for x in fields))
-        return wrapped if len(self.handles) > before else value
+        if len(self.handles) == before:
+            return value
+        if type(value) in (list, dict):
+            self._copies[id(value)] = value, wrapped
+        return wrapped
 
-    def _handle(self, name: str, array: Array | Placeholder) -> Handle:
+    def _unwrap(self, value: Any) -> Any:
+        if type(value) is Handle:
+            return self._given[value.index]
+        if isinstance(value, tuple):
+            items = list(map(self._unwrap, value))
+            same = all(map(operator.is_, items, value))
+            return value if same else getattr(value, "_make", tuple)(items)
+        return next((given for given, ours in self._copies.values() if ours is value), value)
+
+    def _hand_back(self) -> None:
+        """Pass on what the kernel did to its copies of lists and dicts."""
+        for given, ours in self._copies.values():
+            if type(given) is list:
+                given[:] = map(self._unwrap, ours)
+            else:
+                given.clear()
+                given.update((key, self._unwrap(item)) for key, item in ours.items())
+
+    def _handle(self, name: str, given: Any) -> Handle:
         try:
+            array = torch_tensors.as_array(given) if torch_tensors.is_tensor(given) else given
             dtype = dtypes.resolve(array.dtype)
         except TileError as error:
             raise TileError(f"cannot launch {self.name} on {name}: {error}") from None
@@ -102,10 +145,19 @@ class Call:
             address, values = array.ctypes.data, np.asarray(array)
         info = ArrayInfo(name, array.shape, dtype, address, array.strides)
         self.handles.append(Handle(len(self.handles), info, values))
+        self._given.append(given)
         return self.handles[-1]
 
+    def on(self, arrays: list[Array | None]) -> "Call":
+        """The same launch with other memory in place of its arrays, to run its recorded ops on."""
+        other = copy.copy(self)
+        other.handles = [Handle(x.index, x.info, arrays[x.index]) for x in self.handles]
+        other._originals, other._copies = {}, {}
+        return other
+
     def new_launch(self) -> Launch:
-        return Launch(self.name, self.grid, [handle.info for handle in self.handles])
+        arrays = [handle.info for handle in self.handles]
+        return Launch(self.name, self.grid, arrays, **self.dealing._asdict())
 
     def run(self, program: Program) -> None:
         """Call the kernel's body as `program`."""
@@ -152,12 +204,14 @@ class Call:
             with np.errstate(all="ignore"):
                 write()
         self._originals.clear()
+        self._hand_back()
 
     def undo(self) -> None:
         """Put every array back as it was before the launch."""
         while self._originals:
             index, original = self._originals.popitem()  # the last first, in case they alias
             values_in(self.handles[index])[...] = original
+        self._hand_back()
 
 
 def values_in(handle: Handle) -> Array:

@@ -17,13 +17,34 @@ import numpy as np
 from tilelab import dtypes
 from tilelab.dtypes import Array, DType
 from tilelab.executors import windows
+from tilelab.executors.windows import Window
 from tilelab.language.product import multiply
-from tilelab.language.program import Deferred, Window, data_of
-from tilelab.trace.ops import Ints, Op, Shape
+from tilelab.trace.ops import Family, Ints, Op, Shape
 from tilelab.trace.regions import same
 
 COPY_BYTES = 2**25  # of panels that have to be gathered, at a time
 ALONE_BYTES = 2**15  # a program with panels this large is worth a BLAS call of its own
+
+
+class Deferred:
+    """A tile's data that is worked out only when it is wanted."""
+
+    computed: Array | None = None
+
+    @property
+    def is_computed(self) -> bool:
+        return self.computed is not None
+
+    def compute(self) -> Array:
+        raise NotImplementedError
+
+
+def data_of(held: Array | Deferred) -> Array:
+    if not isinstance(held, Deferred):
+        return held
+    if held.computed is None:
+        held.computed = held.compute()
+    return held.computed
 
 
 @dataclass(eq=False)
@@ -67,25 +88,25 @@ class Panel(Deferred):
 
     def joined(self, other: "Panel", axis: int) -> "Panel | None":
         """One panel for both, if `other` starts along `axis` where this one stops."""
-        (start, valid, shape), theirs = self.window, other.window
+        (start, skip, valid, shape), theirs = self.window, other.window
         end = _with(start, axis, start[axis] + shape[axis])
         if self.source != other.source or not all(map(same, end, theirs.start)):
             return None
         valid = _with(valid, axis, shape[axis] + theirs.valid[axis])
         shape = _with(shape, axis, shape[axis] + theirs.shape[axis])
-        return replace(self, window=Window(start, valid, shape))
+        return replace(self, window=Window(start, skip, valid, shape))
 
     def part(self, axis: int, first: int, length: int) -> "Panel":
-        start, valid, shape = self.window
+        start, skip, valid, shape = self.window
         inside: Ints = np.clip(valid[axis] - first, 0, length)
         inside = inside if np.ndim(inside) else int(inside)
-        window = _with(start, axis, start[axis] + first), _with(valid, axis, inside)
+        window = _with(start, axis, start[axis] + first), skip, _with(valid, axis, inside)
         return replace(self, window=Window(*window, _with(shape, axis, length)))
 
     @property
     def spread(self) -> Shape:
         """The lanes along which the programs have different panels."""
-        return np.broadcast_shapes((1,) * self.lanes, *map(np.shape, self.window.start))
+        return windows.lanes_of(self.window.start, self.lanes)
 
 
 def _with(values: tuple[Any, ...], axis: int, value: Any) -> tuple[Any, ...]:
@@ -108,7 +129,7 @@ class Chain(Deferred):
         total = total.reshape(total.shape[:-2] + self.op.shape)
         if self.before is None or isinstance(self.before, Zeros):
             return total
-        return np.add(total, data_of(self.before))  # type: ignore[no-any-return]
+        return np.add(total, data_of(self.before))
 
     def _product(self) -> Array:
         a, b = self.a, self.b
@@ -150,7 +171,7 @@ class Chain(Deferred):
 
 
 def _views(array: Array, panel: Panel, lanes: Shape) -> list[Array]:
-    start, valid, _ = panel.window
+    start, _, valid, _ = panel.window
     columns = (np.broadcast_to(x, lanes).ravel().tolist() for x in (*start, *valid[-2:]))
     return [
         array[(*batch, slice(top, top + height), slice(left, left + width))]
@@ -189,7 +210,7 @@ def put_off(
     """An op's result as something to work out later, if chains can be made of it."""
     if op.name == "zeros":
         return Zeros((1,) * lanes + op.shape, op.dtype)
-    if op.name == "dot":
+    if op.family is Family.PRODUCT:
         a, b, *acc = held
         if (
             isinstance(a, Panel)
@@ -197,7 +218,7 @@ def put_off(
             and op.dtype == dtypes.accumulator(a.dtype)
         ):
             return extended(Chain(None, a, b, a.shape[-1], op, operand), acc[0] if acc else None)
-    elif op.name == "add":
+    elif op.name == "add" and len(held) == 2:
         for before, product in (held, held[::-1]):
             if isinstance(product, Chain) and product.before is None and not product.is_computed:
                 return extended(product, before)

@@ -1,80 +1,104 @@
 """The `count` executor: call the kernel once for the whole grid, with tiles that hold no data.
 
-Where the programs need different Python values, the call is abandoned, the programs are split
-into groups that agree, and each group starts again. Nothing was written, so nothing is lost.
+This file has one such call. survey.py makes as many of them as a launch needs.
 """
 
-from collections.abc import Sequence
-from typing import NoReturn
+from types import FrameType
+from typing import Any, NamedTuple, NoReturn
 
-from tilelab import units
-from tilelab.dtypes import Array
+import numpy as np
+
+from tilelab.dtypes import BOOL, Array
 from tilelab.errors import TileError
 from tilelab.executors.call import Call
-from tilelab.executors.collector import Collector
-from tilelab.executors.lanes import Lanes, total
-from tilelab.executors.progress import Progress
-from tilelab.language.arrays import Handle
-from tilelab.language.program import Program, Window, user_line
-from tilelab.trace.hazards import find_hazards
-from tilelab.trace.launch import Group, Launch
-from tilelab.trace.ops import WRITES, ArrayInfo, Ints, Line
+from tilelab.executors.following import Follower
+from tilelab.executors.history import History
+from tilelab.executors.lanes import Lanes
+from tilelab.language.handles import Handle
+from tilelab.language.program import Program, user_frame, user_line
+from tilelab.trace.accesses import Unknown, widened
+from tilelab.trace.ops import Family, Line, Op
 
-MOST_TOTALS = 64
 MOST_POLLS = 20_000  # tl.scalar calls with nothing between them
+MOST_FOLLOWED = 2**26  # elements of an index or a mask, over all the programs of a group
 
 
 class Abandoned(BaseException):
     """Ends a call of the kernel early. It is no `Exception`, so the kernel's `except` misses it."""
 
 
-class MustStep(Exception):
-    """The launch has to run one program at a time, for the reason given."""
+class Disagreement(NamedTuple):
+    """Where Python needed one value, and what the programs had."""
+
+    values: Array
+    line: Line
+    frame: FrameType
+    of_steps: bool  # whether it is on how often a loop goes round
 
 
 class Count(Program):
     """A group of programs whose ops are recorded and not carried out."""
 
-    has_data = False
     really_runs = False
 
-    def __init__(self, call: Call, lanes: Lanes, stale: Sequence[ArrayInfo]) -> None:
+    def __init__(self, call: Call, lanes: Lanes, history: History) -> None:
         if lanes.programs == 1:
             super().__init__(call.grid, [ids.item() for ids in lanes.ids])
         else:
             super().__init__(call.grid, lanes.ids, lanes.shape)
-        self.stale = list(stale)  # arrays that a real run would have changed by now
+        self.call, self.history = call, history
+        self.written: dict[int, int] = {}  # by array: the first op that writes it
+        self.followed: list[Op] = []  # the reads whose values were needed
+        self.assumptions: list[str] = []
+        most = np.inf if self.really_runs else MOST_FOLLOWED
+        self.follower = Follower(self.ops, self.lanes, self._data, most)
         # Kept here, and not in the exception, because numpy and bare `except` swallow those.
-        self.disagreement: tuple[Array, Line] | None = None
+        self.disagreement: Disagreement | None = None
         self.must_step: str | None = None
         self.polls = 0
-        self.totals: dict[tuple[int, ...], tuple[int, Sequence[Ints]]] = {}
 
-    def total(self, factors: Sequence[Ints]) -> int:
-        """A loop gives the same objects at each step. They are kept, so that their ids stay."""
-        if (key := tuple(map(id, factors))) not in self.totals:
-            if len(self.totals) == MOST_TOTALS:
-                self.totals.clear()
-            self.totals[key] = total(factors, self.lanes), factors
-        return self.totals[key][0]
-
-    def read(self, array: Handle, window: Window, fill: Array) -> None:
+    def read(self, array: Handle, op: Op) -> None:
         return None
 
-    def write(self, array: Handle, window: Window, data: Array | None, *, add: bool) -> None:
-        if array.info not in self.stale:
-            self.stale.append(array.info)
+    def write(self, array: Handle, op: Op, tile: None) -> None:
+        self.written.setdefault(array.index, len(self.ops) - 1)
 
-    def read_scalar(self, array: Handle, window: Window) -> Ints:
-        if array._values is None:
-            self.lacks(f"{array.name}, which is a placeholder")
-        if any(map(array.info.may_overlap, self.stale)):
-            self.lacks(f"{array.name}, which has been written by a kernel")
-        self.polls = self.polls + 1 if self.ops and self.ops[-1].name == "scalar" else 0
+    def compute(self, op: Op, arguments: list[Any]) -> None:
+        return None
+
+    def known(self, at: int, tile: None) -> Array | Unknown:
+        if self.ops[at].family is Family.SCALAR:
+            return self._scalar(at)
+        values, lacking = self.follower.values(at)
+        if lacking:
+            self.assume(self.ops[at].dtype == BOOL, lacking)
+        return values
+
+    def _scalar(self, at: int) -> Array:
+        op, values = self.ops[at], self._data(at)
+        if isinstance(values, str):
+            self.lacks(values)
+        self.polls = self.polls + 1 if at and self.ops[at - 1].family is Family.SCALAR else 0
         if self.polls > MOST_POLLS:
-            self.lacks(f"{array.name} over and over, as if waiting for another program")
-        values = array._values[window.start]
-        return values if values.ndim else values.item()  # type: ignore[no-any-return]
+            name = self.call.handles[op.array].name
+            self.lacks(f"{name} over and over, as if waiting for another program")
+        return widened(np.asarray(values[op.start]), 0, len(op.shape))
+
+    def _data(self, at: int) -> Array | str:
+        """The array that an op reads, or why its values are not known."""
+        array = self.call.handles[self.ops[at].array]
+        for index, first in self.written.items():
+            if first < at and array.info.may_overlap(self.call.handles[index].info):
+                return f"{array.name}, which has been written by this kernel"
+        self.followed.append(self.ops[at])
+        return self.history.values(array)
+
+    def assume(self, is_mask: bool, lacking: str) -> None:
+        taken = "to be true everywhere" if is_mask else "to be spread at random"
+        self.assumptions.append(
+            f"{'a mask' if is_mask else 'an index'} ({user_line()}) needs {lacking}. It is taken "
+            f"{taken}, and its hazards are not looked for"
+        )
 
     def lacks(self, data: str) -> NoReturn:
         raise TileError(
@@ -82,87 +106,7 @@ class Count(Program):
             'Pass a filled numpy array, or use executor="fast".'
         )
 
-    def diverge(self, values: Array) -> NoReturn:
-        self.disagreement = self.disagreement or (values, user_line())
+    def diverge(self, values: Array, of_steps: bool = False) -> NoReturn:
+        if not self.disagreement:
+            self.disagreement = Disagreement(values, user_line(), user_frame(), of_steps)
         raise Abandoned
-
-
-def survey(
-    call: Call, stale: Sequence[ArrayInfo] = (), make: type[Count] = Count
-) -> tuple[Launch, list[tuple[Lanes, Group | None]]]:
-    """Count a launch. Also gives the sets of programs that agree, each with its own record."""
-    launch = call.new_launch()
-    uniform: list[tuple[Lanes, Group | None]] = []
-    collector = Collector(0)  # for programs that end up alone
-    splits: dict[Line, None] = {}
-    waiting = [iter([Lanes.of_grid(call.grid)])] if launch.programs else []
-    with Progress(f"counting {call.name}", launch.programs) as progress:
-        while waiting:
-            if (lanes := next(waiting[-1], None)) is None:
-                waiting.pop()
-                continue
-            program = make(call, lanes, stale)
-            failure = _attempt(call, program)
-            launch.effort += len(program.ops)
-            if program.disagreement:
-                splits[program.disagreement[1]] = None
-                waiting.append(lanes.split(program.disagreement[0]))
-            elif failure:
-                launch.fallbacks.append(f"{failure}, so they ran one at a time")
-                waiting.append(lanes.blocks(1, square=False))
-            elif program.lanes:
-                group = Group(lanes.shape, lanes.ids, program.ops, program.starts, program.useful)
-                launch.groups.append(group)
-                uniform.append((lanes, group))
-                progress.tick(lanes.programs)
-            else:
-                collector.add(program)
-                uniform.append((lanes, None))
-                progress.tick(1)
-    launch.groups += collector.groups()
-    launch.fallbacks += [
-        f"the programs need different Python values at {line}, so they ran in "
-        f"{units.plural(len(uniform), 'group')}"
-        for line in splits
-    ]
-    return launch, uniform
-
-
-def _attempt(call: Call, program: Count) -> str | None:
-    """Run the body. If it could not cope with standing for several programs, say why."""
-    try:
-        call.run(program)
-    except Abandoned:
-        pass
-    except Exception as error:
-        if not (program.disagreement or program.must_step):
-            if program.really_runs and any(op.name == "scalar" for op in program.ops):
-                # What it read might have been changed by an earlier program's store.
-                raise MustStep("an error followed a tl.scalar") from None
-            if isinstance(error, TileError) or not program.lanes:
-                raise
-            # Perhaps a bug, or perhaps code that insists on a real int. One at a time will tell.
-            return f"running the programs together raised {type(error).__name__}: {error}"
-    if program.must_step and not program.disagreement:
-        raise MustStep(program.must_step)
-    return None
-
-
-def run(call: Call, earlier: Sequence[Launch]) -> Launch:
-    """`earlier` are the launches whose writes were counted and never made."""
-    stale = [
-        array
-        for launch in earlier
-        for array, nbytes in zip(launch.arrays, launch.moved(WRITES), strict=True)
-        if nbytes
-    ]
-    launch = survey(call, stale)[0]
-    launch.counted_only = True
-    steering = {op.line for group in launch.groups for op in group.ops if op.name == "scalar"}
-    for hazard in find_hazards(launch) if steering else ():
-        if hazard.kind == "read-write" and hazard.line in steering:
-            raise TileError(
-                f"tl.scalar needs data that count does not have: {hazard}. "
-                'Use executor="step" to see what happens.'
-            )
-    return launch

@@ -9,8 +9,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from tilelab.errors import USE_COUNT, TileError, describe
-from tilelab.executors import count, fast
-from tilelab.executors.call import Call
+from tilelab.executors import fast, survey
+from tilelab.executors.call import Call, Dealing
 from tilelab.executors.recording import Recording, chosen_machine, recordings
 from tilelab.language.arguments import sizes
 from tilelab.language.program import running
@@ -35,12 +35,16 @@ class Kernel:
         return f"<kernel {self.__name__}>"
 
     def __getitem__(self, grid: Any) -> Callable[..., None]:
+        return self._dealt(grid, Dealing())
+
+    def _dealt(self, grid: Any, dealing: Dealing) -> Callable[..., None]:
+        """`kernel[grid]` for a schedule, which says who runs each program."""
         shape = sizes(grid, "the grid", least=0)
         if not 1 <= len(shape) <= 4:
             raise TileError(f"a grid has one to four axes, got {len(shape)}: {shape}")
         if math.prod(shape) > MOST_PROGRAMS:
             raise TileError(f"a grid has at most 2**40 programs, got {shape}; use larger tiles")
-        return functools.partial(_launch, self.function, shape)
+        return functools.partial(_launch, self.function, shape, dealing)
 
     def __call__(self, *_: object, **__: object) -> NoReturn:
         raise TileError(
@@ -65,13 +69,16 @@ def kernel(function: Callable[..., None]) -> Kernel:
     return Kernel(function)
 
 
-def _launch(function: Callable[..., None], grid: Shape, /, *args: Any, **kwargs: Any) -> None:
+def _launch(
+    function: Callable[..., None], grid: Shape, dealing: Dealing, /, *args: Any, **kwargs: Any
+) -> None:
     if running.get() is not None:
         raise TileError(
             "a kernel cannot launch another, and tl.matmul, tl.add and their siblings are "
             "launches. On tiles, use tl.dot and the operators."
         )
     call = Call(function, grid, args, kwargs, chosen_machine())
+    call.dealing = dealing
     try:
         with np.errstate(all="ignore"):  # as on a chip; padding often holds inf - inf or 0 / 0
             launch = _execute(call)
@@ -94,8 +101,9 @@ def _execute(call: Call) -> Launch:
     open_now = recordings.get() or (Recording(Trace("step"), None),)
     executor, shuffle = open_now[-1].trace.executor, open_now[-1].shuffle
     if executor == "count":
-        counting = [one.trace for one in open_now if one.trace.executor == "count"]
-        return count.run(call, [launch for launch in counting[0].launches if launch.counted_only])
+        trace = next(one.trace for one in open_now if one.trace.executor == "count")
+        made = zip(trace.launches, trace._memory, strict=True)
+        return survey.run(call, [pair for pair in made if pair[0].counted_only])
     for handle in call.handles:
         if handle._values is None:
             raise TileError(

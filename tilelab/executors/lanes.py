@@ -53,22 +53,23 @@ class Lanes:
         )
         return Lanes(tuple(shape), tuple(ids))
 
-    def blocks(self, programs: int, *, square: bool) -> Iterator["Lanes"]:
-        """Boxes of at most that many programs: near-square, or else whole along the last axes."""
-        sides = list(self.shape)
-        while math.prod(sides) > max(programs, 1):
-            axis = sides.index(max(sides) if square else next(n for n in sides if n > 1))
-            sides[axis] = -(-sides[axis] // 2)
-        cuts = [
-            [slice(at, min(at + side, extent)) for at in range(0, extent, side)]
-            for extent, side in zip(self.shape, sides, strict=True)
-        ]
-        for box in itertools.product(*cuts):
-            ids = (
-                x[tuple(cut if n > 1 else slice(None) for cut, n in zip(box, x.shape, strict=True))]
-                for x in self.ids
-            )
-            yield Lanes(tuple(cut.stop - cut.start for cut in box), tuple(ids))
+    def singly(self) -> Iterator["Lanes"]:
+        """Each program alone, in the order of the lanes."""
+        ids = [np.broadcast_to(x, self.shape) for x in self.ids]
+        return (Lanes((), tuple(x[(*at, ...)] for x in ids)) for at in np.ndindex(self.shape))
+
+
+def blocks(lanes: Shape, programs: int, *, square: bool) -> Iterator[tuple[slice, ...]]:
+    """Boxes of at most that many programs: near-square, or else whole along the last axes."""
+    sides = list(lanes)
+    while math.prod(sides) > max(programs, 1):
+        axis = sides.index(max(sides) if square else next(n for n in sides if n > 1))
+        sides[axis] = -(-sides[axis] // 2)
+    cuts = [
+        [slice(at, min(at + side, extent)) for at in range(0, extent, side)]
+        for extent, side in zip(lanes, sides, strict=True)
+    ]
+    return itertools.product(*cuts)
 
 
 def total(factors: Sequence[Ints], lanes: Shape) -> int:

@@ -1,8 +1,6 @@
 """The `step` executor: one program after another, in plain numpy. It defines the language."""
 
-import operator
 from collections.abc import Callable, Iterator
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,11 +9,12 @@ from tilelab.dtypes import Array
 from tilelab.executors.call import Call, values_in
 from tilelab.executors.collector import Collector
 from tilelab.executors.progress import Progress
-from tilelab.language.arrays import Handle
-from tilelab.language.program import Program, Window
+from tilelab.language.handles import Handle
+from tilelab.language.program import Program
 from tilelab.limits import need_memory
+from tilelab.trace.accesses import Points, elements
 from tilelab.trace.launch import Launch
-from tilelab.trace.ops import Shape
+from tilelab.trace.ops import Op, Shape
 
 
 class Step(Program):
@@ -25,37 +24,37 @@ class Step(Program):
         super().__init__(call.grid, ids)
         self.call, self.progress = call, progress
 
-    def read(self, array: Handle, window: Window, fill: Array) -> Array:
+    def read(self, array: Handle, op: Op) -> Array:
+        """A new tile. Whatever overhangs the array, or is masked, holds the fill."""
         self.progress.tick()  # one program can be long
-        inside: Array = values_in(array)[_in_array(window)]
-        if window.valid == window.shape:
-            return inside.copy()
-        tile = np.full(window.shape, fill)
-        tile[_in_tile(window)] = inside
+        in_array, in_tile = elements(op.access, op.shape, array.shape)
+        tile = np.empty(op.shape, op.dtype)
+        tile[...] = op.constants[0]
+        tile[in_tile] = values_in(array)[in_array]
         return tile
 
-    def read_scalar(self, array: Handle, window: Window) -> int:
-        return values_in(array)[window.start].item()  # type: ignore[no-any-return]
-
-    def write(self, array: Handle, window: Window, data: Array | None, *, add: bool) -> None:
-        assert data is not None
-        inside = data[_in_tile(window)].astype(array.dtype, copy=False)
-        if add:
-            self.call.writable(array)[_in_array(window)] += inside
+    def write(self, array: Handle, op: Op, tile: Array) -> None:
+        """Store a tile. An atomic op combines it with what is there."""
+        in_array, in_tile = elements(op.access, op.shape, array.shape)
+        values, combine = self.call.writable(array), op.kind.function
+        if tile.shape != op.shape:  # a scatter's tile broadcasts with its indices
+            tile = np.broadcast_to(tile, op.shape)
+        new = tile[in_tile].astype(array.dtype, copy=False)
+        if combine is None:
+            values[in_array] = new
+        elif isinstance(op.access, Points):
+            combine.at(values, in_array, new)  # one at a time, since an index may come twice
         else:
-            self.call.writable(array)[_in_array(window)] = inside
+            values[in_array] = combine(values[in_array], new)
 
+    def compute(self, op: Op, arguments: list[Any]) -> Array | None:
+        """Any other op is its kind's numpy function."""
+        result = op.kind.function(*arguments, **op.settings)
+        return None if result is None else np.asarray(result)
 
-def _slices(window: Window) -> Any:
-    start, valid, _ = window
-    return (*map(slice, start, map(operator.add, start, valid)), ...)
-
-
-_in_array: Any = lru_cache(4096)(_slices)  # programs come back to the same tiles
-
-
-def _in_tile(window: Window) -> Any:
-    return (*map(slice, window.valid), ...)
+    def known(self, at: int, tile: Array) -> Array:
+        """The values of a tile that is used as an index, as a mask or as a Python int."""
+        return tile
 
 
 def run(call: Call, shuffle: int | None, make: Callable[..., Step] = Step) -> Launch:

@@ -1,56 +1,66 @@
 """Reading and writing many programs' tiles with a few numpy calls."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from tilelab.dtypes import Array
-from tilelab.language.program import Window
 from tilelab.trace.ops import Ints, Shape
+
+
+class Window(NamedTuple):
+    """Where the programs' tiles lie in an array. Each field has one entry for each axis."""
+
+    start: tuple[Ints, ...]
+    skip: tuple[Ints, ...]  # how far into the tile the array begins
+    valid: tuple[Ints, ...]  # and where it ends
+    shape: Shape
+
+
+def span(first: Ints, side: int, extent: int) -> tuple[Ints, Ints]:
+    """A window's `skip` and `valid` along one axis. They are ints unless they differ by program."""
+    if isinstance(first, int):
+        return min(max(-first, 0), side), min(max(extent - first, 0), side)
+    return (
+        0 if first.min() >= 0 else np.clip(-first, 0, side),
+        side if first.max() + side <= extent else np.clip(extent - first, 0, side),
+    )
 
 
 def gather(array: Array, window: Window, fill: Array, rank: int) -> Array:
     """Each program's tile, behind `rank` lane axes. It may be a view of `array`."""
-    lanes = np.broadcast_shapes((1,) * rank, *map(np.shape, window.start))
+    lanes = lanes_of(window.start, rank)
     if _is_whole(window):
         view = even_view(array, window, lanes)
-        return _placements(array, window.shape)[window.start] if view is None else view
+        return placements(array, window.shape)[window.start] if view is None else view
     lanes = np.broadcast_shapes(lanes, fill.shape)
     tiles = np.full(lanes + window.shape, fill.reshape(fill.shape + (1,) * array.ndim))
-    for in_tiles, start, valid in _by_overhang(window, lanes):
-        tiles[in_tiles] = _placements(array, valid)[start]
+    for in_tiles, start, sides in _by_overhang(window, lanes):
+        tiles[in_tiles] = placements(array, sides)[start]
     return tiles
 
 
 def scatter(array: Array, window: Window, tiles: Array) -> None:
     """Store each program's tile. No two of them overlap, or the launch would have been stepped."""
     lanes = tiles.shape[: tiles.ndim - array.ndim]
-    for in_tiles, start, valid in _by_overhang(window, lanes):
-        _placements(array, valid)[start] = tiles[in_tiles]
+    for in_tiles, start, sides in _by_overhang(window, lanes):
+        placements(array, sides)[start] = tiles[in_tiles]
 
 
-def scatter_add(array: Array, window: Window, tiles: Array) -> None:
-    """Add each program's tile, in rounds in which no two programs have the same place."""
-    lanes = tiles.shape[: tiles.ndim - array.ndim]
-    if array.ndim == 0:
-        array, tiles, window = array[None], tiles[..., None], Window((0,), (1,), (1,))
-    for in_tiles, start, valid in _by_overhang(window, lanes):
-        inside, places = tiles[in_tiles], np.ravel_multi_index(start, array.shape)
-        order = np.argsort(places, kind="stable")
-        turn = np.arange(len(order)) - np.searchsorted(places[order], places[order])
-        by_turn = order[np.argsort(turn, kind="stable")]
-        target = _placements(array, valid)
-        for now in np.split(by_turn, np.cumsum(np.bincount(turn))[:-1]):
-            target[tuple(axis[now] for axis in start)] += inside[now]
+def lanes_of(values: Sequence[Ints], rank: int) -> Shape:
+    """The lanes along which some values differ."""
+    shapes = [x.shape for x in values if isinstance(x, np.ndarray) and x.ndim]
+    return tuple(map(max, (1,) * rank, *shapes)) if shapes else (1,) * rank
 
 
 def _is_whole(window: Window) -> bool:
-    return all(type(valid) is int for valid in window.valid) and window.valid == window.shape
+    are_ints = all(type(x) is int for x in window.skip + window.valid)
+    return are_ints and window.valid == window.shape and not any(window.skip)
 
 
-def _placements(array: Array, shape: Shape) -> Array:
+def placements(array: Array, shape: Shape) -> Array:
     """A view in which `[r, c]` is the tile of this shape whose first element is `array[r, c]`."""
     corners = tuple(extent - side + 1 for extent, side in zip(array.shape, shape, strict=True))
     return _strided(array, corners + shape, array.strides * 2)
@@ -87,10 +97,19 @@ def _by_overhang(window: Window, lanes: Shape) -> Iterator[tuple[Any, tuple[Arra
     Each comes as an index of those parts in the stack of tiles, their starts, and their shape.
     """
     kind: Ints = 0
-    for valid, side in zip(window.valid, window.shape, strict=True):
-        kind = kind * (side + 1) + valid
+    for skip, valid, side in zip(window.skip, window.valid, window.shape, strict=True):
+        for ends in (skip, valid):
+            if type(ends) is not int:
+                kind = kind * (side + 1) + ends
     for one in np.unique(kind):
         mask = np.broadcast_to(kind == one, lanes)
-        inside = tuple(_first(np.broadcast_to(valid, lanes)[mask]) for valid in window.valid)
-        start = tuple(np.broadcast_to(first, lanes)[mask] for first in window.start)
-        yield (mask, *map(slice, inside)), start, inside
+        first = np.unravel_index(mask.argmax(), lanes)
+        lows, highs = (
+            [x if type(x) is int else int(np.broadcast_to(x, lanes)[first]) for x in ends]
+            for ends in (window.skip, window.valid)
+        )
+        sides = tuple(high - low for low, high in zip(lows, highs, strict=True))
+        if min(sides, default=1) > 0:
+            starts = zip(window.start, lows, strict=True)
+            start = tuple(np.broadcast_to(at, lanes)[mask] + low for at, low in starts)
+            yield (mask, *map(slice, lows, highs)), start, sides

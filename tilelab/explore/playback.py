@@ -18,7 +18,7 @@ from tilelab.plots.moment import Cursor, MomentPanel
 from tilelab.trace.dataflow import Dataflow
 from tilelab.trace.events import count_events, expand
 from tilelab.trace.hazards import subscript
-from tilelab.trace.ops import READS, WRITES, Op
+from tilelab.trace.ops import WRITES, Family, Op
 from tilelab.trace.summary import Trace
 
 WIDTHS, HEIGHT = (420,), 400
@@ -154,14 +154,20 @@ class Player(LivePicture):
 
     def _action(self, op: Op, event: int) -> str:
         tile = f"a tile of {units.dims(op.shape)}"
-        if op.name == "fused":
+        if op.family is Family.FUSED:
             return "starts a product, which it will build up inside the accumulator"
         if op.array < 0:
             cost = f", in {op.flops:,} FLOPs" if op.flops else ""
             return f"makes {tile} with {op.name}{cost}" if op.name != "reshape" else f"holds {tile}"
-        verb = {(True, False): "reads", (False, True): "writes", (True, True): "adds to"}
-        region = subscript(self.launch.arrays[op.array].name, self.events.region(event))
-        return f"{verb[op.name in READS, op.name in WRITES]} {region} as {tile}"
+        verb = "writes" if op.family in WRITES else "reads"
+        if op.family is Family.ATOMIC:
+            verb = "adds to" if op.kind.function is np.add else f"does an {op.name} on"
+        name = self.launch.arrays[op.array].name
+        region = subscript(name, self.events.region(event))
+        if op.is_irregular:
+            count = int(self.events.elements[event])
+            region = f"{units.plural(count, 'element')} of {region if count else name}"
+        return f"{verb} {region} as {tile}"
 
 
 def player(trace: Trace, machine: MachineLike | None = None, *, view: str = "tiles") -> Player:

@@ -11,8 +11,10 @@ from tilelab import dtypes
 from tilelab.dtypes import DType
 from tilelab.errors import TileError, describe
 from tilelab.executors.call import Call
-from tilelab.executors.count import survey
+from tilelab.executors.count import Count
+from tilelab.executors.history import History
 from tilelab.executors.kernel import kernel
+from tilelab.executors.lanes import Lanes
 from tilelab.executors.recording import chosen_machine
 from tilelab.kernels.launching import fast_by_default, operand, output
 from tilelab.language.arguments import sizes
@@ -65,8 +67,9 @@ def _result_dtype(function: Callable[..., Any], operands: list[Any]) -> DType:
         ]
         results.append(function(*tiles))
 
+    call = Call(elementwise, (1,), (), {}, chosen_machine())
     with np.errstate(all="ignore"):
-        survey(Call(elementwise, (1,), (), {}, chosen_machine()))
+        call.run(Count(call, Lanes.of_grid(call.grid), History([])))
     if not isinstance(results[0], Tile):
         raise TileError(f"an elementwise function must return a tile, got {describe(results[0])}")
     return results[0].dtype

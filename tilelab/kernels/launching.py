@@ -13,7 +13,6 @@ from tilelab.executors.recording import chosen_executor, record, recordings
 from tilelab.language.arrays import Placeholder, placeholder
 from tilelab.language.program import running
 from tilelab.limits import need_memory
-from tilelab.trace.launch import Launch
 from tilelab.trace.ops import Shape
 
 
@@ -54,8 +53,3 @@ def output(shape: Shape, dtype: DType, *, column_major: bool = False) -> Any:
 
 def fast_by_default() -> AbstractContextManager[object]:
     return nullcontext() if recordings.get() else record(executor="fast")
-
-
-def last_launch() -> Launch:
-    """The record of the launch just made, inside `fast_by_default`."""
-    return recordings.get()[-1].trace.launches[-1]

@@ -8,9 +8,9 @@ import numpy as np
 from tilelab import dtypes
 from tilelab.dtypes import DType
 from tilelab.errors import TileError
-from tilelab.executors.call import disposable
+from tilelab.executors.call import Dealing, disposable
 from tilelab.executors.recording import chosen_machine
-from tilelab.kernels.launching import fast_by_default, last_launch, operand, output
+from tilelab.kernels.launching import fast_by_default, operand, output
 from tilelab.kernels.matmul_kernels import Recipe, matmul_fix_up, matmul_pieces, matmul_tiles
 from tilelab.kernels.work_lists import work_lists
 from tilelab.language.arguments import seed_of, switch
@@ -92,8 +92,8 @@ def matmul(
 
     Up to two batch axes broadcast as in numpy. `a_trans` says that `a` is stored as (k, m), and
     `b_trans` that `b` is stored as (n, k). Sums are kept in at least float32 or int32. The result
-    has the operands' dtype if they are floats, and that of the sums otherwise. docs/gemm.md
-    describes every argument.
+    has the operands' dtype if they are floats of 16 bits or more, and that of the sums otherwise.
+    docs/gemm.md describes every argument.
 
     >>> import numpy as np
     >>> ones = np.ones((2, 6), "int8")
@@ -122,13 +122,13 @@ def matmul(
     workspace = output((schedule.partials, *schedule.tile[:2]), acc) if schedule.partials else None
     with fast_by_default(), disposable(result, workspace):
         if schedule.in_grid_order:
-            matmul_tiles[*batch, schedule.cut.rows, schedule.cut.columns](a, b, result, c_in, how)
-            last_launch().workers = workers
+            grid = (*batch, schedule.cut.rows, schedule.cut.columns)
+            matmul_tiles._dealt(grid, Dealing(workers))(a, b, result, c_in, how)
             return result
         pieces, split = work_lists(schedule, None if deterministic else np.random.default_rng(seed))
-        matmul_pieces[len(pieces)](a, b, result, c_in, workspace, pieces, how)
-        last_launch().workers, last_launch().units = workers, schedule.pieces.unit
+        main = matmul_pieces._dealt(len(pieces), Dealing(workers, schedule.pieces.unit))
+        main(a, b, result, c_in, workspace, pieces, how)
         if len(split):
-            matmul_fix_up[len(split)](workspace, result, c_in, split, how)
-            last_launch().is_fix_up = True
+            fix_up = matmul_fix_up._dealt(len(split), Dealing(is_fix_up=True))
+            fix_up(workspace, result, c_in, split, how)
     return result

@@ -42,8 +42,7 @@ def _main_loop(a: Any, b: Any, index: list[Any], first: Any, steps: Any, how: Re
     """The sum over `steps` K steps, from `first`, for the output tile at `index`."""
     (*batch, i, j), (tm, tn, tk) = index, how.tile
     acc = zeros((tm, tn), how.acc_dtype)
-    for step in range(steps):  # counted from 0, so that pieces of one length can run together
-        k = first + step
+    for k in range(first, first + steps):
         a_tile = _matrix_tile(a, batch, (i, k), (tm, tk), how.a_trans)
         b_tile = _matrix_tile(b, batch, (k, j), (tk, tn), how.b_trans)
         acc = dot(a_tile, b_tile, acc)

@@ -10,8 +10,8 @@ from typing import Any
 from tilelab.executors.kernel import kernel
 from tilelab.executors.recording import chosen_machine
 from tilelab.kernels.launching import fast_by_default
-from tilelab.language.arrays import Handle
 from tilelab.language.grid import cdiv, program_id, unravel
+from tilelab.language.handles import Handle
 from tilelab.language.memory import assemble, view
 from tilelab.trace.ops import Shape
 

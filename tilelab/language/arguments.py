@@ -2,17 +2,21 @@
 
 import inspect
 import operator
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from tilelab import dtypes
 from tilelab.dtypes import Array, DType
 from tilelab.errors import TileError, describe
-from tilelab.language import placement
-from tilelab.language.program import Program
-from tilelab.language.varying import Varying, as_scalar, bounds_of, values_of
-from tilelab.trace.ops import Place, Shape
+from tilelab.language.placement import Asked
+from tilelab.language.varying import Varying, as_scalar, bounds_of, values_of, varying
+from tilelab.trace.ops import Shape
+
+Sides: TypeAlias = int | Sequence[int]
+"""A shape or an index. For one axis, a bare number will do."""
+DTypeLike: TypeAlias = str | type | DType
 
 
 def integer(value: Any, what: str) -> Any:
@@ -101,28 +105,33 @@ def number(value: Any, dtype: DType, what: str) -> Array:
         raise TileError(f"{what} must be a number, got {describe(value)}")
     values = values_of(scalar)
     if dtypes.is_float(dtype):
-        return np.asarray(values, np.float64).astype(dtype)
-    limits = (0, 1) if dtype == dtypes.BOOL else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    low, high = bounds_of(scalar)
-    if not (limits[0] <= low and high <= limits[1] and np.all(values % 1 == 0)):
-        if type(scalar) is Varying:
-            scalar.split()  # so that the error names the program and its value
+        rounded = np.asarray(values, np.float64).astype(dtype)
+        if dtype.itemsize > 1:
+            return rounded
+        misfit = np.isnan(rounded) & ~np.isnan(values)  # float8_e4m3fn has no infinity
+    else:
+        low, high = dtypes.limits(dtype)
+        least, most = bounds_of(scalar)
+        if low <= least and most <= high and type(least) is not float:
+            return np.asarray(values).astype(dtype)
+        misfit = (values < low) | (values > high) | (values % 1 != 0)
+    if varying(np.asarray(misfit)):
+        low, high = dtypes.limits(dtype)
+        kind = "numbers" if dtypes.is_float(dtype) else "whole numbers"
+        wider = '"float32"' if dtypes.is_float(dtype) or type(least) is float else '"int64"'
         raise TileError(
-            f"{what} is {scalar}, and {dtype} holds only whole numbers from {limits[0]} to "
-            f"{limits[1]}. Convert the tile with .astype, or use a number in that range."
+            f"{what} is {np.ravel(values)[0]}, and {dtype} holds only {kind} from {low} to "
+            f"{high}. Convert the tile with .astype({wider}), or use a number in that range."
         )
     return np.asarray(values).astype(dtype)
 
 
-def address_of(address: Any) -> int | None:
-    return None if address is None else operator.index(integer(address, "an address"))
-
-
-def place_of(
-    program: Program, shape: Shape, dtype: DType, space: Any, address: Any, buffer: Any
-) -> Place | None:
-    """The place that a call's `space`, `address` and `buffer` ask for, if they ask for one."""
+def asked_for(space: str | None, address: int | None, buffer: Sides | None) -> Asked | None:
+    """What a call's `space`, `address` and `buffer` ask for, if they ask for anything."""
     if space is None and address is None and buffer is None:
         return None
-    buffer = None if buffer is None else sizes(buffer, "the buffer")
-    return placement.placed(program.machine, shape, dtype, space, address_of(address), buffer)
+    return Asked(
+        space,
+        None if address is None else operator.index(integer(address, "an address")),
+        None if buffer is None else sizes(buffer, "the buffer"),
+    )

@@ -12,10 +12,10 @@ from tilelab.dtypes import BOOL, FLOAT32, FLOAT64, INT32, INT64, Array, DType
 from tilelab.errors import TileError
 from tilelab.language import padding
 from tilelab.language.arguments import number
-from tilelab.language.program import Deferred, Program, current
-from tilelab.language.tile import Tile, owned
+from tilelab.language.program import current
+from tilelab.language.values import Value, owned
 from tilelab.language.varying import Varying, as_scalar, bounds_of, values_of, varying
-from tilelab.trace.ops import Shape
+from tilelab.trace.kinds import Family, Form, Kind, Result, Shape, remembered
 
 # For these an integer need not fit the tile's dtype, as in numpy: an int8 tile can be < 1000.
 ANY_INTEGER = {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal", "divide"}
@@ -35,7 +35,7 @@ def broadcast(shapes: Sequence[Shape], what: str) -> Shape:
 
 
 @cache
-def _result_dtype(function: Callable[..., Any], operands: tuple[DType, ...]) -> DType:
+def result_dtype(function: Callable[..., Any], operands: tuple[DType, ...]) -> DType:
     try:
         return dtypes.resolve(function(*(np.empty(0, dtype) for dtype in operands)).dtype)
     except TypeError:
@@ -45,13 +45,30 @@ def _result_dtype(function: Callable[..., Any], operands: tuple[DType, ...]) -> 
         ) from None
 
 
+def elementwise(name: str, function: Callable[..., Any]) -> Kind:
+    """The kind of a function whose operands broadcast. Each element of its result is one FLOP."""
+
+    def rule(*operands: Form) -> Result:
+        shape = broadcast([x.shape for x in operands if x.shape] or [()], name)
+        dtype = result_dtype(function, tuple(x.dtype for x in operands))
+        useful, valid = padding.combine([(x.valid, x.shape) for x in operands], shape)
+        return Result(Form(shape, dtype, valid), math.prod(shape), padding.extents(useful, shape))
+
+    return Kind(name, Family.ELEMENTWISE, remembered(rule), function)
+
+
+@cache
+def of_ufunc(ufunc: np.ufunc) -> Kind:
+    return elementwise(ufunc.__name__, ufunc)
+
+
 def _scalar_dtype(scalar: Any, beside: DType, name: str) -> DType:
     """A number takes the dtype of the tile beside it, unless that cannot hold its kind."""
     example = bounds_of(scalar)[0]
     if dtypes.is_float(beside) or isinstance(example, bool):
         return beside
     if isinstance(example, float):
-        return FLOAT64
+        return FLOAT32 if beside == BOOL else FLOAT64
     return INT64 if beside == BOOL or name in ANY_INTEGER else beside
 
 
@@ -60,55 +77,27 @@ def _numbers_only(function: Callable[..., Any], operands: Sequence[Any]) -> Any:
     return varying(np.asarray(function(*map(values_of, operands))))
 
 
-def _operand(value: Any, name: str) -> Any:
-    scalar = None if type(value) is Tile else as_scalar(value)
+def operand(value: Any, name: str) -> Any:
+    """A tile of the running program, or a number."""
+    scalar = None if isinstance(value, Value) else as_scalar(value)
     if scalar is not None:
         return scalar
     return owned(value, current(f"tl.{name}"), f"each operand of {name} that is not a number")
 
 
-def per_lane(values: Array, program: Program, rank: int) -> Array:
-    """A number, or one per program, as the data of a tile with `rank` sides of 1."""
-    return values.reshape((values.shape or (1,) * len(program.lanes)) + (1,) * rank)
-
-
-def _map(name: str, function: Callable[..., Any], operands: Sequence[Tile | Array]) -> Tile:
-    """Apply `function` to tiles, and to numbers that already have their dtypes."""
-    program = current(f"tl.{name}")
-    tiles = [x for x in operands if isinstance(x, Tile)]
-    shape = broadcast([tile.shape for tile in tiles], name)
-    dtype = _result_dtype(function, tuple(x.dtype for x in operands))
-    useful, valid = padding.combine([(tile._valid, tile.shape) for tile in tiles], shape)
-    sources = tuple(tile._op for tile in tiles)
-    work = math.prod(shape), padding.extents(useful, shape)
-    op = program.record(name, shape, dtype, sources, *work)
-    if not program.has_data:
-        return Tile(program, op, valid, None)
-    if len(tiles) == len(operands) and (later := program.defer(op, [x._held for x in tiles])):
-        return Tile(program, op, valid, later)
-    rank = len(shape)
-    data = [
-        x._widened(rank) if isinstance(x, Tile) else per_lane(x, program, rank) for x in operands
-    ]
-    origins = [x._op if isinstance(x, Tile) else -1 for x in operands]
-    result = program.compute(function, data, origins)
-    return Tile(program, op, valid, result if isinstance(result, Deferred) else np.asarray(result))
-
-
-def apply(ufunc: np.ufunc, *operands: Any) -> Any:
-    """A numpy ufunc on tiles and numbers. Each element of the result counts as one FLOP."""
-    name = ufunc.__name__
-    values = [_operand(x, name) for x in operands]
-    beside = next((x.dtype for x in values if type(x) is Tile), None)
-    if beside is None:
-        return _numbers_only(ufunc, values)
-    if ufunc is np.power and not dtypes.is_float(beside):
+def apply(kind: Kind, *operands: Any) -> Any:
+    """An elementwise operation on tiles and numbers."""
+    values = [operand(x, kind.name) for x in operands]
+    tile = next((x for x in values if isinstance(x, Value)), None)
+    if tile is None:
+        return _numbers_only(kind.function, values)
+    if kind.function is np.power and not dtypes.is_float(tile.dtype):
         _refuse_negative(values[1])
     for at, value in enumerate(values):
-        if type(value) is not Tile:
-            dtype = _scalar_dtype(value, beside, name)
-            values[at] = number(value, dtype, f"the number in {name}")
-    return _map(name, ufunc, values)
+        if not isinstance(value, Value):
+            dtype = _scalar_dtype(value, tile.dtype, kind.name)
+            values[at] = number(value, dtype, f"the number in {kind.name}")
+    return tile._made_by(kind, *values)
 
 
 def _refuse_negative(exponent: Any) -> None:
@@ -119,11 +108,14 @@ def _refuse_negative(exponent: Any) -> None:
 
 
 def _select(condition: Array, x: Array, y: Array) -> Array:
-    dtype = _result_dtype(np.maximum, (x.dtype, y.dtype))  # np.where cannot mix bfloat16
+    dtype = result_dtype(np.maximum, (x.dtype, y.dtype))  # np.where cannot mix bfloat16
     return np.where(condition, x.astype(dtype, copy=False), y.astype(dtype, copy=False))
 
 
-def where(condition: Any, x: Any, y: Any) -> Any:
+WHERE = elementwise("where", _select)
+
+
+def where(condition: Value | bool, x: Value | float, y: Value | float) -> Any:
     """`x` where `condition` holds and `y` elsewhere: the `if` of tile values.
 
     Between two plain numbers the result is float32 or int32.
@@ -136,17 +128,17 @@ def where(condition: Any, x: Any, y: Any) -> Any:
     Tile(shape=(4,), dtype=float32)
     [  0.   0.   0. -inf]
     """
-    condition, x, y = values = [_operand(value, "where") for value in (condition, x, y)]
-    if not any(type(value) is Tile for value in values):
+    test, *choices = values = [operand(value, "where") for value in (condition, x, y)]
+    tile = next((value for value in values if isinstance(value, Value)), None)
+    if tile is None:
         return _numbers_only(np.where, values)
-    if type(condition) is not Tile:
-        condition = number(condition != 0, BOOL, "the condition of where")
-    beside = next((value.dtype for value in (x, y) if type(value) is Tile), None)
+    if not isinstance(test, Value):
+        test = number(test != 0, BOOL, "the condition of where")
+    beside = next((value.dtype for value in choices if isinstance(value, Value)), None)
     if beside is None:
-        kinds = {type(bounds_of(value)[0]) for value in (x, y)}
+        kinds = {type(bounds_of(value)[0]) for value in choices}
         beside = FLOAT32 if float in kinds else BOOL if kinds == {bool} else INT32
-    x, y = (
-        v if type(v) is Tile else number(v, _scalar_dtype(v, beside, ""), "the number in where")
-        for v in (x, y)
-    )
-    return _map("where", _select, [condition, x, y])
+    for at, value in enumerate(choices):
+        if not isinstance(value, Value):
+            choices[at] = number(value, _scalar_dtype(value, beside, ""), "the number in where")
+    return tile._made_by(WHERE, test, *choices)

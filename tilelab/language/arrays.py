@@ -1,8 +1,7 @@
-"""Arrays whose values cannot be touched: handles inside a kernel, and placeholders outside one."""
+"""Placeholders: arrays that hold no data, for counting a launch of any size."""
 
 import itertools
 import math
-from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numpy as np
@@ -11,74 +10,8 @@ from tilelab import dtypes
 from tilelab.dtypes import Array, DType
 from tilelab.errors import TileError
 from tilelab.language.arguments import sizes
-from tilelab.trace.ops import ArrayInfo, Shape
-
-
-class Opaque:
-    """Has an array's shape and dtype. Any use of its values gets the error from `refuse`."""
-
-    shape: Shape
-    dtype: DType
-
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def itemsize(self) -> int:
-        return self.dtype.itemsize
-
-    @property
-    def nbytes(self) -> int:
-        return self.size * self.itemsize
-
-    def __len__(self) -> int:
-        return self.shape[0]
-
-    def refuse(self) -> NoReturn:
-        raise NotImplementedError
-
-    def __getattr__(self, name: str) -> Any:
-        if not name.startswith("_") and hasattr(np.ndarray, name):
-            self.refuse()
-        raise AttributeError(f"an array has no attribute {name!r}")
-
-
-def _refuser() -> Callable[..., NoReturn]:
-    def method(self: Opaque, *_: object, **__: object) -> NoReturn:
-        self.refuse()
-
-    return method
-
-
-for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul"):
-    setattr(Opaque, f"__{_name}__", _refuser())
-    setattr(Opaque, f"__r{_name}__", _refuser())
-for _name in ("getitem", "setitem", "iter", "array", "neg", "abs", "lt", "le", "gt", "ge", "float"):
-    setattr(Opaque, f"__{_name}__", _refuser())
-
-
-class Handle(Opaque):
-    """An array as a kernel sees it. Data moves only as tiles, so that every byte is counted."""
-
-    def __init__(self, index: int, info: ArrayInfo, values: Array | None) -> None:
-        self.index, self.info, self._values = index, info, values
-        self.name, self.shape, self.dtype = info.name, info.shape, info.dtype
-        self.repeats_elements = info.repeats_elements
-
-    def __repr__(self) -> str:
-        return f"<array {self.name}, shape {self.shape}, {self.dtype}>"
-
-    def refuse(self) -> NoReturn:
-        raise TileError(
-            f"inside a kernel, {self.name} is a whole array in memory, and only tiles can be "
-            f"computed on. Read a tile with tl.load({self.name}, index, shape), and write one "
-            f"with tl.store({self.name}, index, tile)."
-        )
+from tilelab.language.handles import Opaque
+from tilelab.trace.ops import Shape
 
 
 def is_one_number(value: object) -> bool:

@@ -1,24 +1,29 @@
 """Moving tiles between the on-chip memories. docs/buffers.md has the rules."""
 
 import operator
-from typing import Any
 
 from tilelab import dtypes, units
 from tilelab.errors import PlacementError
-from tilelab.language import padding, placement
-from tilelab.language.arguments import integer, place_of, sequence, sizes
-from tilelab.language.program import current
-from tilelab.language.tile import Tile, owned
-from tilelab.trace.ops import Shape
+from tilelab.language import constants, shaping
+from tilelab.language.arguments import DTypeLike, Sides, asked_for, integer, sequence, sizes
+from tilelab.language.placement import Asked
+from tilelab.language.program import current, user_line
+from tilelab.language.tile import Tile
+from tilelab.language.values import owned
+from tilelab.trace.kinds import Family, Kind, Shape, declare
+
+EMPTY = declare("empty", Family.RESERVE, constants.new, lambda shape, dtype: None)
+MOVE = declare("move", Family.COPY, shaping.sliced, shaping.take)
+EXTRACT = declare("extract", Family.COPY, shaping.sliced, shaping.take)
 
 
 def empty(
-    shape: Any,
-    dtype: Any = "float32",
+    shape: Sides,
+    dtype: DTypeLike = "float32",
     *,
-    space: Any = None,
-    address: Any = None,
-    buffer: Any = None,
+    space: str | None = None,
+    address: int | None = None,
+    buffer: Sides | None = None,
 ) -> Tile:
     """A buffer with nothing in it yet. It has a `space` and an `address`, and cannot be read.
 
@@ -32,13 +37,12 @@ def empty(
     """
     program = current("tl.empty")
     shape, dtype = sizes(shape, "a tile's shape"), dtypes.resolve(dtype)
-    op = program.record(
-        "empty", shape, dtype, place=place_of(program, shape, dtype, space, address, buffer)
-    )
-    return Tile(program, op, (None,) * len(shape), None)
+    asked = asked_for(space, address, buffer)
+    program.has_buffers = True  # from here on, no op may read this tile
+    return Tile._made_by(EMPTY, shape=shape, dtype=dtype, asked=asked)
 
 
-def move(tile: Any, space: Any, address: Any = None) -> Tile:
+def move(tile: Tile, space: str, address: int | None = None) -> Tile:
     """A copy of a placed tile in another on-chip memory, at `address` or wherever there is room.
 
     >>> import numpy as np, tilelab as tl
@@ -51,11 +55,17 @@ def move(tile: Any, space: Any, address: Any = None) -> Tile:
     """
     tile = owned(tile, current("tl.move"), "what tl.move moves")
     buffer = tile._place.shape if tile._place else None
-    return _copy("move", tile, (0,) * tile.ndim, tile.shape, space, address, buffer)
+    return _copy(MOVE, tile, (0,) * tile.ndim, tile.shape, asked_for(space, address, buffer))
 
 
 def extract(
-    tile: Any, shape: Any, offsets: Any, space: Any, address: Any = None, *, buffer: Any = None
+    tile: Tile,
+    shape: Sides,
+    offsets: Sides,
+    space: str,
+    address: int | None = None,
+    *,
+    buffer: Sides | None = None,
 ) -> Tile:
     """`move` for a window: the part of `tile` that has this `shape` and starts at `offsets`.
 
@@ -70,33 +80,25 @@ def extract(
     """
     tile = owned(tile, current("tl.extract"), "what tl.extract takes a window of")
     shape = sizes(shape, "the window's shape")
-    offsets = tuple(operator.index(integer(at, "each offset")) for at in sequence(offsets))
-    offsets = tile._program.offsets_for(offsets, shape)
-    spans = zip(offsets, shape, tile.shape, strict=False)
-    if not len(shape) == len(offsets) == tile.ndim or not all(
+    start = tuple(operator.index(integer(at, "each offset")) for at in sequence(offsets))
+    start = tile._program.aim("extract", user_line(), None, start, shape)
+    spans = zip(start, shape, tile.shape, strict=False)
+    if not len(shape) == len(start) == tile.ndim or not all(
         0 <= at <= n - side for at, side, n in spans
     ):
         raise PlacementError(
             "window",
-            f"a window of {units.dims(shape)} at {offsets} is not inside a tile of "
+            f"a window of {units.dims(shape)} at {start} is not inside a tile of "
             f"{units.dims(tile.shape)}. The shape comes first, and offsets count elements.",
         )
-    return _copy("extract", tile, offsets, shape, space, address, buffer)
+    return _copy(EXTRACT, tile, start, shape, asked_for(space, address, buffer))
 
 
-def _copy(
-    name: str, tile: Tile, offsets: Shape, shape: Shape, space: Any, address: Any, buffer: Any
-) -> Tile:
-    program, machine = tile._program, tile._program.machine
+def _copy(kind: Kind, tile: Tile, start: Shape, shape: Shape, asked: Asked | None) -> Tile:
     if tile.space is None:
         raise PlacementError(
             "wrong-space",
-            f"tl.{name} takes a tile that has a space. Give space= where you load it.",
+            f"tl.{kind.name} takes a tile that has a space. Give space= where you load it.",
         )
-    placement.check_move(machine, tile.space, machine.space(space).name)
-    place = place_of(program, shape, tile.dtype, space, address, buffer)
-    op = program.record(name, shape, tile.dtype, (tile._op,), place=place)
-    window = [range(at, at + side) for at, side in zip(offsets, shape, strict=True)]
-    valid = tuple(map(padding.sliced, tile._valid, window))
-    cuts: Any = (..., *(slice(taken.start, taken.stop) for taken in window))
-    return Tile(program, op, valid, None if tile._data is None else tile._data[cuts])
+    window = tuple(range(at, at + side) for at, side in zip(start, shape, strict=True))
+    return Tile._made_by(kind, tile, key=window, asked=asked or Asked())

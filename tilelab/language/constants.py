@@ -1,33 +1,38 @@
 """Tiles that come from no array, and so cost no traffic."""
 
-from typing import Any
-
 import numpy as np
 
 from tilelab import dtypes
-from tilelab.language.arguments import number, place_of, sizes
-from tilelab.language.arithmetic import per_lane
+from tilelab.dtypes import Array, DType
+from tilelab.language.arguments import DTypeLike, Sides, asked_for, number, sizes
 from tilelab.language.program import current
 from tilelab.language.tile import Tile
+from tilelab.trace.kinds import Family, Form, Result, Shape, declare
 
 
-def _constant(name: str, shape: Any, value: Any, dtype: Any, *where: Any) -> Tile:
-    program = current(f"tl.{name}")
-    shape, dtype = sizes(shape, "a tile's shape"), dtypes.resolve(dtype)
-    values = per_lane(number(value, dtype, f"the value in {name}"), program, len(shape))
-    op = program.record(name, shape, dtype, place=place_of(program, shape, dtype, *where))
-    lanes = values.shape[: len(program.lanes)]
-    data = (program.defer(op, []) or np.full(lanes + shape, values)) if program.has_data else None
-    return Tile(program, op, (None,) * len(shape), data)
+def new(*_: Form, shape: Shape, dtype: DType) -> Result:
+    """The rule for a tile that has no operands, and so no padding."""
+    return Result(Form(shape, dtype, (None,) * len(shape)))
+
+
+def _full(value: Array, shape: Shape, dtype: DType) -> Array:
+    return np.full(np.broadcast_shapes(value.shape, shape), value, dtype)
+
+
+ZEROS = declare("zeros", Family.CONSTANT, new, np.zeros)
+FULL = declare("full", Family.CONSTANT, new, _full)
+ARANGE = declare(
+    "arange", Family.CONSTANT, new, lambda shape, dtype: np.arange(shape[0], dtype=dtype)
+)
 
 
 def zeros(
-    shape: Any,
-    dtype: Any = "float32",
+    shape: Sides,
+    dtype: DTypeLike = "float32",
     *,
-    space: Any = None,
-    address: Any = None,
-    buffer: Any = None,
+    space: str | None = None,
+    address: int | None = None,
+    buffer: Sides | None = None,
 ) -> Tile:
     """A tile of zeros, such as a new accumulator.
 
@@ -40,17 +45,19 @@ def zeros(
     [[0. 0. 0.]
      [0. 0. 0.]]
     """
-    return _constant("zeros", shape, 0, dtype, space, address, buffer)
+    current("tl.zeros")
+    shape, dtype = sizes(shape, "a tile's shape"), dtypes.resolve(dtype)
+    return Tile._made_by(ZEROS, shape=shape, dtype=dtype, asked=asked_for(space, address, buffer))
 
 
 def full(
-    shape: Any,
-    value: Any,
-    dtype: Any = "float32",
+    shape: Sides,
+    value: float,
+    dtype: DTypeLike = "float32",
     *,
-    space: Any = None,
-    address: Any = None,
-    buffer: Any = None,
+    space: str | None = None,
+    address: int | None = None,
+    buffer: Sides | None = None,
 ) -> Tile:
     """A tile with `value` in every element.
 
@@ -62,10 +69,13 @@ def full(
     Tile(shape=(3,), dtype=float32)
     [-inf -inf -inf]
     """
-    return _constant("full", shape, value, dtype, space, address, buffer)
+    current("tl.full")
+    shape, dtype = sizes(shape, "a tile's shape"), dtypes.resolve(dtype)
+    held, asked = number(value, dtype, "the value in full"), asked_for(space, address, buffer)
+    return Tile._made_by(FULL, held, shape=shape, dtype=dtype, asked=asked)
 
 
-def arange(n: Any) -> Tile:
+def arange(n: int) -> Tile:
     """The int32 tile 0, 1, ..., n - 1. `i * n + tl.arange(n)` gives the positions in tile `i`.
 
     >>> import tilelab as tl
@@ -78,10 +88,5 @@ def arange(n: Any) -> Tile:
     Tile(shape=(4,), dtype=int32)
     [4 5 6 7]
     """
-    program = current("tl.arange")
-    shape = sizes((n,), "arange's tile")
-    op = program.record("arange", shape, dtypes.INT32)
-    if not program.has_data:
-        return Tile(program, op, (None,), None)
-    data = np.arange(shape[0], dtype=dtypes.INT32).reshape((1,) * len(program.lanes) + shape)
-    return Tile(program, op, (None,), data)
+    current("tl.arange")
+    return Tile._made_by(ARANGE, shape=sizes((n,), "arange's tile"), dtype=dtypes.INT32)

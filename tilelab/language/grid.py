@@ -1,6 +1,6 @@
 """The grid: which program this is, how many there are, and how many tiles cover an axis."""
 
-from typing import Any
+from typing import Any, cast
 
 from tilelab.errors import TileError
 from tilelab.language.arguments import axis_of, integer
@@ -9,7 +9,7 @@ from tilelab.language.varying import varying
 from tilelab.trace.ops import Shape
 
 
-def program_id(axis: int) -> Any:
+def program_id(axis: int) -> int:
     """This program's position along one axis of the grid, from 0. It behaves as a Python int.
 
     >>> import tilelab as tl
@@ -29,7 +29,7 @@ def program_id(axis: int) -> Any:
         return ids
     if axis not in program.id_values:
         program.id_values[axis] = varying(ids)
-    return program.id_values[axis]
+    return cast(int, program.id_values[axis])
 
 
 def num_programs(axis: int) -> int:
@@ -47,7 +47,7 @@ def num_programs(axis: int) -> int:
     return grid[axis_of(axis, len(grid), f"the grid {grid}")]
 
 
-def cdiv(a: Any, b: Any) -> Any:
+def cdiv(a: int, b: int) -> int:
     """`a / b` rounded up: how many tiles of size `b` cover `a` elements.
 
     >>> cdiv(10, 4)
@@ -60,7 +60,7 @@ def cdiv(a: Any, b: Any) -> Any:
     a, b = integer(a, "cdiv's first argument"), integer(b, "the tile size in cdiv")
     if b < 1:
         raise TileError(f"the tile size in cdiv must be 1 or more, got {int(b)}")
-    return -(-a // b)
+    return cast(int, -(-a // b))
 
 
 def unravel(position: Any, shape: Shape) -> list[Any]:

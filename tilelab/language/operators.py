@@ -6,14 +6,19 @@ from typing import Any
 import numpy as np
 
 from tilelab.errors import TileError
+from tilelab.language.arithmetic import apply, of_ufunc
+from tilelab.language.program import current
+from tilelab.language.values import Value, owned
+from tilelab.trace.kinds import KINDS
+
+METHODS = {"accumulate": "tile.cumsum(axis)", "at": "tl.scatter_add(array, indices, tile)"}
 
 
 def _apply(ufunc: np.ufunc, *operands: Any) -> Any:
-    from tilelab.language import arithmetic, product  # which need Tile, which needs this module
-
-    if ufunc is np.matmul:
-        return product.dot(*operands)
-    return arithmetic.apply(ufunc, *operands)
+    if ufunc is not np.matmul:
+        return apply(of_ufunc(ufunc), *operands)
+    a, b = (owned(x, current("tl.dot"), "each operand of @") for x in operands)
+    return a._made_by(KINDS["dot"], a, b)
 
 
 def _forward(ufunc: np.ufunc) -> Callable[..., Any]:
@@ -24,7 +29,7 @@ def _both_ways(ufunc: np.ufunc) -> tuple[Callable[..., Any], Callable[..., Any]]
     return _forward(ufunc), lambda self, other: _apply(ufunc, other, self)
 
 
-class Operators:
+class Operators(Value):
     """There are no in-place forms: `acc += x` makes a new tile, as it does for an int."""
 
     __slots__ = ()
@@ -52,8 +57,10 @@ class Operators:
         """`np.tanh(tile)` is a tile operation like any other, and is counted."""
         elementwise = ufunc.signature is None and ufunc.nout == 1
         if method != "__call__" or options or not (elementwise or ufunc is np.matmul):
+            advice = "To reduce a tile, use its .sum, .max or .min."
+            if method in METHODS:
+                advice = f"The counterpart of np.add.{method} is {METHODS[method]}."
             raise TileError(
-                f"np.{ufunc.__name__} works on tiles only as a plain elementwise call. "
-                "To reduce a tile, use its .sum, .max or .min."
+                f"np.{ufunc.__name__} works on tiles only as a plain elementwise call. {advice}"
             )
         return _apply(ufunc, *operands)

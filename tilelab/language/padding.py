@@ -6,16 +6,17 @@ an axis that came from no array, such as either axis of `tl.zeros`, and takes no
 
 import math
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
-from typing import TypeAlias
+from typing import Any
 
+import numpy as np
+
+from tilelab.dtypes import Array
+from tilelab.trace.kinds import Form, Valid
 from tilelab.trace.ops import Ints, Shape, larger, smaller
 
-Valid: TypeAlias = tuple[Ints | None, ...]
 
-
-def extents(valid: Valid, shape: Shape) -> list[Ints]:
-    return [side if extent is None else extent for extent, side in zip(valid, shape, strict=True)]
+def extents(valid: Valid, shape: Shape) -> tuple[Ints, ...]:
+    return tuple(side if held is None else held for held, side in zip(valid, shape, strict=True))
 
 
 def combine(operands: Iterable[tuple[Valid, Shape]], shape: Shape) -> tuple[Valid, Valid]:
@@ -35,18 +36,24 @@ def combine(operands: Iterable[tuple[Valid, Shape]], shape: Shape) -> tuple[Vali
     return tuple(every), tuple(some)
 
 
-def of_product(
-    a: Valid, a_shape: Shape, b: Valid, b_shape: Shape, acc: Valid | None, shape: Shape
-) -> tuple[Sequence[Ints], Valid]:
+def of_product(a: Form, b: Form, acc: Form | None, shape: Shape) -> tuple[tuple[Ints, ...], Valid]:
     """The factors of the useful FLOPs of `acc + a @ b`, and where it holds data."""
-    every, some = combine([(a[:-2], a_shape[:-2]), (b[:-2], b_shape[:-2])], shape[:-2])
-    k, face = a_shape[-1:], (a[-2], b[-1])
-    depth = combine([(a[-1:], k), (b[-2:-1], k)], k)[0]
+    batches = [(a.valid[:-2], a.shape[:-2]), (b.valid[:-2], b.shape[:-2])]
+    every, some = combine(batches, shape[:-2])
+    k, face = a.shape[-1:], (a.valid[-2], b.valid[-1])
+    depth = combine([(a.valid[-1:], k), (b.valid[-2:-1], k)], k)[0]
     useful, valid = (2, *extents((*every, *face, *depth), shape + k)), some + face
-    return useful, valid if acc is None else combine([(valid, shape), (acc, shape)], shape)[1]
+    return useful, valid if acc is None else combine([(valid, shape), (acc.valid, shape)], shape)[1]
 
 
-of_one_product = lru_cache(256)(of_product)  # one program's extents are ints, and seldom new
+def masked(valid: Valid, mask: Array, shape: Shape) -> Valid:
+    """Along each axis, whatever follows the last element that a mask lets through is padding."""
+    result: list[Ints] = []
+    for axis, held in zip(range(-len(shape), 0), extents(valid, shape), strict=True):
+        along: Any = mask.any(axis=tuple(other for other in range(-len(shape), 0) if other != axis))
+        reach = (shape[axis] - along[..., ::-1].argmax(axis=-1)) * along.any(axis=-1)
+        result.append(smaller(held, int(reach.max()) if np.ptp(reach) == 0 else reach))
+    return tuple(result)
 
 
 def sliced(extent: Ints | None, taken: range) -> Ints | None:

@@ -1,13 +1,46 @@
 """The rules for a tile that is given a `space`. They all come from the machine's file."""
 
 import operator
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from tilelab import dtypes, units
 from tilelab.dtypes import DType
 from tilelab.errors import PlacementError, TileError
-from tilelab.hardware import Machine
-from tilelab.trace.ops import Op, Place, Shape
+from tilelab.hardware import GM, Machine
+from tilelab.trace.ops import WRITES, Family, Op, Place, Shape
+
+
+class Asked(NamedTuple):
+    """Where a kernel asks for a tile to be."""
+
+    space: str | None = None
+    address: int | None = None
+    buffer: Shape | None = None
+
+
+def place_of(machine: Machine, op: Op, sources: list[Op], asked: Asked | None) -> Place | None:
+    """Where an op's result goes. It is placed if that is asked for, or if an operand is."""
+    first = next((source.place for source in sources if source.place), None)
+    place = None
+    if op.family is Family.PRODUCT and (first or asked):
+        place = of_product(machine, sources, op.shape, *(asked or Asked())[:2])
+    elif asked:
+        if op.family is Family.COPY and first:
+            check_move(machine, first.space, machine.space(asked.space).name)
+        if op.family is Family.LOAD and asked.space is not None:
+            check_move(machine, GM, machine.space(asked.space).name)
+        place = placed(machine, op.shape, op.dtype, *asked)
+    for source in sources:
+        check_filled(source)
+    if place or first is None or op.family is Family.LOAD:
+        return place
+    if op.family in WRITES:
+        check_move(machine, first.space, GM)
+        return None
+    if op.family is Family.RELABEL:
+        return relabelled(first, op.name, op.shape)
+    return of_result(machine, op.name, sources, op.shape, op.dtype)
 
 
 def placed(
@@ -68,7 +101,7 @@ def check_move(machine: Machine, source: str, target: str) -> None:
 
 
 def check_filled(op: Op) -> None:
-    if op.name == "empty":
+    if op.family is Family.RESERVE:
         where = f" in {op.place.space}" if op.place else ""
         raise PlacementError(
             "never-filled",
@@ -100,7 +133,7 @@ def of_product(
         space = machine.space(sums[0] if space is None else space)
         room = space.padded((*shape[:-2], a.place.shape[-2], b.place.shape[-1]), dtype.itemsize)
         place = placed(machine, shape, dtype, space.name, address, room)
-        _need(machine, "dot's result", a._replace(place=place), sums)
+        _need(machine, "dot's result", replace(a, place=place), sums)
         return place
     _need(machine, "dot's accumulator", acc[0], sums, " On the first step, leave it out.")
     assert acc[0].place is not None
@@ -122,7 +155,7 @@ def of_product(
 def of_result(machine: Machine, name: str, operands: list[Op], shape: Shape, dtype: DType) -> Place:
     """Any other arithmetic is the vector unit's, and its result is placed automatically."""
     advice = " To take a window of it, use tl.extract." if name == "slice" else ""
-    if name == "add" and any(op.name == "dot" for op in operands):
+    if name == "add" and any(op.family is Family.PRODUCT for op in operands):
         advice = " To add to a product, write tl.dot(a, b, acc)."
     for op in operands:
         if op.place:

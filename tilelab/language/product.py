@@ -2,26 +2,34 @@
 
 import math
 from collections.abc import Callable
-from functools import cache
-from typing import Any
 
 import numpy as np
 
 from tilelab import dtypes
 from tilelab.dtypes import BOOL, FLOAT64, INT64, Array, DType
 from tilelab.errors import TileError
-from tilelab.language import padding, placement
-from tilelab.language.arguments import address_of
+from tilelab.language import padding
+from tilelab.language.arguments import asked_for
 from tilelab.language.arithmetic import broadcast
-from tilelab.language.program import Program, current, data_of
-from tilelab.language.tile import Tile, owned
-from tilelab.trace.ops import Shape
+from tilelab.language.program import current
+from tilelab.language.tile import Tile
+from tilelab.language.values import owned
+from tilelab.trace.kinds import Family, Form, Result, Shape, declare
+
+Matmul = Callable[[Array, Array], Array]
 
 
-def dot(a: Any, b: Any, acc: Any = None, *, space: Any = None, address: Any = None) -> Tile:
+def dot(
+    a: Tile,
+    b: Tile,
+    acc: Tile | None = None,
+    *,
+    space: str | None = None,
+    address: int | None = None,
+) -> Tile:
     """`acc + a @ b` on the last two axes, rounded to `acc`'s dtype. It counts as 2mnk FLOPs.
 
-    With no `acc` the result is float32 for float32, float16 and bfloat16, float64 for float64,
+    With no `acc` the result is float64 for float64, float32 for any other float,
     and int32 for int8. On placed tiles it then overwrites `address`; with `acc` it adds in place.
 
     >>> import tilelab as tl
@@ -34,36 +42,48 @@ def dot(a: Any, b: Any, acc: Any = None, *, space: Any = None, address: Any = No
     [[130. 130.]]
     """
     program = current("tl.dot")
-    a, b = owned(a, program, "dot's first operand"), owned(b, program, "dot's second operand")
-    if acc is None:
-        sources, before = (a._op, b._op), None  # type: tuple[tuple[int, ...], Any]
-    else:
-        owned(acc, program, "dot's accumulator")
-        sources, before = (a._op, b._op, acc._op), acc._valid
-    shape, dtype, flops = _dot_result(a.shape, b.shape, a.dtype, b.dtype)
-    if acc is not None and (acc.shape != shape or acc.dtype != dtype):
-        _check_accumulator(acc, a, b, shape)
-        dtype = acc.dtype
-    follow = padding.of_product if program.lanes else padding.of_one_product
-    useful, valid = follow(a._valid, a.shape, b._valid, b.shape, before, shape)
-    place, placed = None, program.has_buffers and any(program.ops[at].place for at in sources)
-    if placed or space is not None or address is not None:
-        operands = [program.ops[at] for at in sources]
-        place = placement.of_product(program.machine, operands, shape, space, address_of(address))
-    op = program.record("dot", shape, dtype, sources, flops, useful, -1, (), place)
-    if not program.has_data:
-        return Tile(program, op, valid, None)
-    x, y, z = a._held, b._held, None if acc is None else acc._held
-    if program.lanes:
-        if later := program.defer(op, [x, y] if acc is None else [x, y, z]):
-            return Tile(program, op, valid, later)
-        x, y, z = a._widened(len(shape)), b._widened(len(shape)), data_of(z)
-    return Tile(program, op, valid, _multiply_add(program, x, y, z, dtype))
+    tiles = [owned(a, program, "dot's first operand"), owned(b, program, "dot's second operand")]
+    if acc is not None:
+        tiles.append(owned(acc, program, "dot's accumulator"))
+    return Tile._made_by(DOT, *tiles, asked=asked_for(space, address, None))
 
 
-@cache
-def _dot_result(a: Shape, b: Shape, a_dtype: DType, b_dtype: DType) -> tuple[Shape, DType, int]:
+def _rule(a: Form, b: Form, acc: Form | None = None) -> Result:
     """The product's shape, dtype and FLOPs."""
+    _check_factors(a.shape, b.shape, a.dtype, b.dtype)
+    batch = broadcast([a.shape[:-2], b.shape[:-2]], "dot, on the axes before the last two,")
+    shape = (*batch, a.shape[-2], b.shape[-1])
+    if acc is not None:
+        _check_accumulator(acc, a, b, shape)
+    dtype = dtypes.accumulator(a.dtype) if acc is None else acc.dtype
+    useful, valid = padding.of_product(a, b, acc, shape)
+    return Result(Form(shape, dtype, valid), 2 * math.prod(shape) * a.shape[-1], useful)
+
+
+def _multiply_add(
+    a: Array, b: Array, acc: Array | None = None, matmul: Matmul = np.matmul
+) -> Array:
+    """`acc + a @ b`, worked out in a dtype wide enough for both, and rounded to that of `acc`."""
+    wide = dtypes.accumulator(a.dtype)
+    if acc is None:
+        return multiply(matmul, a, b, wide)
+    wide = np.promote_types(wide, dtypes.accumulator(acc.dtype))
+    total: Array = multiply(matmul, a, b, wide) + acc.astype(wide, copy=False)
+    return total.astype(acc.dtype, copy=False)
+
+
+def multiply(matmul: Matmul, a: Array, b: Array, wide: DType) -> Array:
+    """A new array of `a @ b`, in the dtype `wide`."""
+    if a.dtype.itemsize == 1 and not dtypes.is_float(a.dtype):
+        # BLAS has no integer product, but float64 holds every such sum exactly.
+        return matmul(a.astype(FLOAT64), b.astype(FLOAT64)).astype(INT64).astype(wide)
+    return matmul(a.astype(wide, copy=False), b.astype(wide, copy=False))
+
+
+DOT = declare("dot", Family.PRODUCT, _rule, _multiply_add)
+
+
+def _check_factors(a: Shape, b: Shape, a_dtype: DType, b_dtype: DType) -> None:
     if len(a) < 2 or len(b) < 2:
         raise TileError(
             f"dot needs tiles with two or more axes, got {a} and {b}. "
@@ -74,17 +94,17 @@ def _dot_result(a: Shape, b: Shape, a_dtype: DType, b_dtype: DType) -> tuple[Sha
             f"dot needs shapes (m, k) and (k, n), got {a} and {b}: the first has k = {a[-1]} and "
             f"the second has k = {b[-2]}"
         )
-    if a_dtype != b_dtype or a_dtype == BOOL:
+    both_float8 = (
+        a_dtype.name in dtypes.FLOAT8S and b_dtype.name in dtypes.FLOAT8S
+    )  # chips mix them
+    if (a_dtype != b_dtype and not both_float8) or a_dtype == BOOL:
         raise TileError(
             f"dot needs two tiles of one numeric dtype, got {a_dtype} and {b_dtype}; "
             "convert with .astype"
         )
-    batch = broadcast([a[:-2], b[:-2]], "dot, on the axes before the last two,")
-    shape = (*batch, a[-2], b[-1])
-    return shape, dtypes.accumulator(a_dtype), 2 * math.prod(shape) * a[-1]
 
 
-def _check_accumulator(acc: Tile, a: Tile, b: Tile, shape: Shape) -> None:
+def _check_accumulator(acc: Form, a: Form, b: Form, shape: Shape) -> None:
     if acc.shape != shape:
         raise TileError(
             f"the product of {a.shape} and {b.shape} has shape {shape}, "
@@ -95,27 +115,3 @@ def _check_accumulator(acc: Tile, a: Tile, b: Tile, shape: Shape) -> None:
             f"a product of {a.dtype} tiles cannot be added to an accumulator of {acc.dtype}; "
             f"make it {dtypes.accumulator(a.dtype)}"
         )
-
-
-def multiply(matmul: Callable[[Array, Array], Array], a: Array, b: Array, wide: DType) -> Array:
-    """A new array of `a @ b`, in the dtype `wide`."""
-    if a.dtype.itemsize == b.dtype.itemsize == 1:
-        # BLAS has no integer product, but float64 holds every such sum exactly.
-        return matmul(a.astype(FLOAT64), b.astype(FLOAT64)).astype(INT64).astype(wide)
-    return matmul(a.astype(wide, copy=False), b.astype(wide, copy=False))
-
-
-def _multiply_add(program: Program, a: Any, b: Any, acc: Any, dtype: DType) -> Array:
-    """`acc + a @ b`, worked out in a dtype wide enough for both and rounded to `dtype`."""
-    if a.dtype is dtype and dtype.itemsize >= 4:
-        total = program.matmul(a, b)
-    else:
-        wide = np.promote_types(dtypes.accumulator(a.dtype), dtypes.accumulator(dtype))
-        total = multiply(program.matmul, a, b, wide)
-        acc = acc if acc is None else acc.astype(wide, copy=False)
-    if acc is not None:
-        if not program.lanes or np.broadcast_shapes(total.shape, acc.shape) == total.shape:
-            total += acc
-        else:  # the accumulator differs between programs that share the product
-            total = total + acc
-    return total if total.dtype is dtype else total.astype(dtype)

@@ -4,28 +4,31 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextvars import ContextVar
 from math import prod
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from types import FrameType
+from typing import Any, NoReturn
 
 from tilelab import units
-from tilelab.dtypes import Array, DType
+from tilelab.dtypes import Array
 from tilelab.errors import TileError
-from tilelab.hardware import GM, Machine
+from tilelab.hardware import Machine
 from tilelab.language import placement
+from tilelab.language.handles import Handle
 from tilelab.limits import need_memory
-from tilelab.trace.ops import RELABELS, WRITES, Ints, Line, Op, Place, Shape
+from tilelab.trace.accesses import Unknown
+from tilelab.trace.ops import Ints, Line, Op, Shape
 
-if TYPE_CHECKING:
-    from tilelab.language.arrays import Handle
-
-LANGUAGE = {entry.path for entry in os.scandir(os.path.dirname(__file__))}
+ENGINE = {
+    entry.path
+    for part in ("language", "executors")
+    for entry in os.scandir(os.path.join(os.path.dirname(os.path.dirname(__file__)), part))
+}
 LARGE_TILE = 2**22  # elements; before a larger tile is made, we ask whether memory will hold it
-MOST_OPS = 2**21  # in one program; each takes about 400 bytes to record
+MOST_OPS = 2**21  # in one program; each takes about 600 bytes to record
 FEWER_STEPS = "use larger tiles, so that its loops take fewer steps"
 
-quickly = tuple.__new__  # makes a named tuple in half the time of its own constructor
 running: ContextVar[Program | None] = ContextVar("running", default=None)
 
 
@@ -40,144 +43,67 @@ def current(what: str) -> Program:
     return program
 
 
-def user_line(depth: int = 2) -> Line:
-    """The line, outside this package, that called into the language, `depth` or more calls ago."""
-    frame = sys._getframe(depth)
-    while (code := frame.f_code).co_filename in LANGUAGE and frame.f_back:
+def user_frame() -> FrameType:
+    """The kernel, or its helper, that called into the language."""
+    frame = sys._getframe()
+    while frame.f_code.co_filename in ENGINE and frame.f_back:
         frame = frame.f_back
-    return quickly(Line, (code.co_filename, frame.f_lineno, code.co_qualname))
+    return frame
 
 
-class Window(NamedTuple):
-    """Where a tile lies in an array."""
-
-    start: tuple[Ints, ...]
-    valid: tuple[Ints, ...]  # how much of each side is inside the array
-    shape: Shape
-
-
-class Deferred:
-    """A tile's data that `fast` works out only when it is wanted."""
-
-    computed: Array | None = None
-
-    @property
-    def is_computed(self) -> bool:
-        return self.computed is not None
-
-    def compute(self) -> Array:
-        raise NotImplementedError
-
-
-def data_of(held: Array | Deferred | None) -> Any:
-    if not isinstance(held, Deferred):
-        return held
-    if held.computed is None:
-        held.computed = held.compute()
-    return held.computed
+def user_line() -> Line:
+    frame = user_frame()
+    return Line(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_qualname)
 
 
 class Program:
-    """One call of a kernel's body.
+    """One call of a kernel's body. It keeps the list of ops, and an executor adds the values.
 
     Under `step` that is one program, and `lanes` is (). Under `fast` and `count` one call stands
-    for a whole array of programs of shape `lanes`, and a tile's data has those axes in front.
+    for a whole array of programs of shape `lanes`, and its tiles hold no values.
     """
 
-    has_data = True  # whether tiles hold values
-    really_runs = True  # whether this launch will hold tiles in memory and write its arrays
+    really_runs = True  # whether this launch will hold tiles in memory
     machine: Machine  # whose rules apply to placed tiles; the launch sets it
     line: Line | None = None  # the line that ops are put down to, if it is not their caller's
 
     def __init__(self, grid: Shape, ids: Sequence[Ints], lanes: Shape = ()) -> None:
         self.grid, self.ids, self.lanes = grid, tuple(ids), lanes
-        self.id_values: dict[int, object] = {}  # what `program_id` has handed out, by axis
+        self.id_values: dict[int, Any] = {}  # what `program_id` has handed out, by axis
         self.ops: list[Op] = []
-        self.starts: list[tuple[Ints, ...]] = []
-        self.useful: list[int] = []
+        self.useful: list[Sequence[Ints]] = []  # per op: the factors of its work, without padding
         self.has_buffers = False
 
-    def record(
-        self,
-        name: str,
-        shape: Shape,
-        dtype: DType,
-        operands: tuple[int, ...] = (),
-        flops: int = 0,
-        useful: Sequence[Any] = (0,),
-        array: int = -1,
-        start: tuple[Ints, ...] = (),
-        place: Place | None = None,
-    ) -> int:
-        """Add an op, and return its position. The product of `useful` is its unpadded work."""
-        position = len(self.ops)
-        if prod(shape) > LARGE_TILE and self.really_runs:
-            room = 3 * prod(shape) * max(dtype.itemsize, 4)  # with two operands beside it
-            need_memory(room, f"working on a tile of {units.dims(shape)}")
-        if position == MOST_OPS:
+    def record(self, op: Op, useful: Sequence[Ints], asked: placement.Asked | None = None) -> int:
+        """Add an op to the list, and return its position."""
+        if len(self.ops) == MOST_OPS:
             raise TileError(f"a program may run {MOST_OPS:,} operations; {FEWER_STEPS}")
-        if self.has_buffers:
-            place = self._follow_rules(name, shape, dtype, operands, place)
-        elif place is not None or name == "empty":
+        if prod(op.shape) > LARGE_TILE and self.really_runs:
+            room = 3 * prod(op.shape) * max(op.dtype.itemsize, 4)  # with two operands beside it
+            need_memory(room, f"working on a tile of {units.dims(op.shape)}")
+        if asked or self.has_buffers:
+            sources = [self.ops[at] for at in op.operands]
+            op.place = placement.place_of(self.machine, op, sources, asked)
             self.has_buffers = True
-        line = self.line or user_line(4 if name == "load" else 3)  # a load comes through `_read`
-        self.ops.append(quickly(Op, (name, line, shape, dtype, operands, flops, array, place)))
-        self.starts.append(start)
-        self.useful.append(self.total(useful) if self.lanes else prod(useful))
-        return position
+        self.ops.append(op)
+        self.useful.append(useful)
+        return len(self.ops) - 1
 
-    def _follow_rules(
-        self, name: str, shape: Shape, dtype: DType, operands: tuple[int, ...], place: Place | None
-    ) -> Place | None:
-        """Check what an op reads. Its result is placed if an operand is, asked or not."""
-        sources = [self.ops[at] for at in operands]
-        for source in sources:
-            placement.check_filled(source)
-        first = next((source.place for source in sources if source.place), None)
-        if place or first is None:
-            return place
-        if name in WRITES:
-            placement.check_move(self.machine, first.space, GM)
-            return None
-        if name in RELABELS:
-            return placement.relabelled(first, name, shape)
-        return placement.of_result(self.machine, name, sources, shape, dtype)
+    # Every executor supplies these four. executors/step.py shows what they mean.
 
-    def total(self, factors: Sequence[Ints]) -> int:
-        """The product of `factors`, summed over the programs, when there are several."""
+    def read(self, array: Handle, op: Op) -> Array | None:
         raise NotImplementedError
 
-    def index_for(self, array: Handle, index: Any, shape: Shape, call: str) -> Any:
-        """The index to use for the one that the kernel gave. A check's experiments alter it."""
-        return index
-
-    def offsets_for(self, offsets: Shape, shape: Shape) -> Shape:
-        """The same for where `tl.extract`'s window starts."""
-        return offsets
-
-    def compute(self, function: Callable[..., Any], data: list[Array], tiles: list[int]) -> Any:
-        """An elementwise function. `tiles` has each operand's op, or -1 for a number."""
-        return function(*data)
-
-    def read(self, array: Handle, window: Window, fill: Array) -> Array | Deferred | None:
-        """The tile's values, with `fill` in the overhang."""
+    def write(self, array: Handle, op: Op, tile: Any) -> None:
         raise NotImplementedError
 
-    def read_scalar(self, array: Handle, window: Window) -> Ints:
+    def compute(self, op: Op, arguments: list[Any]) -> Array | None:
         raise NotImplementedError
 
-    def write(self, array: Handle, window: Window, data: Any, *, add: bool) -> None:
-        """Store the part of a tile that is inside the array, or add it to what is there."""
+    def known(self, at: int, tile: Any) -> Array | Unknown:
         raise NotImplementedError
 
-    def defer(self, op: int, held: Sequence[Array | Deferred | None]) -> Deferred | None:
-        """A stand-in for the result of an op on tiles that hold these, if it is to be put off."""
-        return None
-
-    def matmul(self, a: Array, b: Array) -> Array:
-        """A new array that holds `a @ b`."""
-        product: Array = a @ b
-        return product
+    # These matter only to a call that stands for several programs, and to a check's experiments.
 
     def diverge(self, values: Array) -> NoReturn:
         """Python needs one value, and the programs have these."""
@@ -185,3 +111,7 @@ class Program:
 
     def printing(self, what: str) -> None:
         """The kernel is turning a value into text."""
+
+    def aim(self, call: str, line: Line, array: Handle | None, index: Any, shape: Shape) -> Any:
+        """The index to use, for the one that the kernel gave to `tl.<call>` on this line."""
+        return index

@@ -16,6 +16,7 @@ from tilelab.language.program import current, running
 from tilelab.limits import need_memory
 
 EXACT = 2**53  # integers up to here are exact in float64, and two of them add up within int64
+MOST_REMEMBERED = 32
 TOO_MANY_PROGRAMS = "Use larger tiles, so that the grid has fewer programs."
 
 Scalar: TypeAlias = "bool | int | float | Varying"
@@ -24,12 +25,20 @@ Scalar: TypeAlias = "bool | int | float | Varying"
 class Varying:
     """One bool, int or float per program, not all the same. Build one with `varying`."""
 
-    __slots__ = ("high", "low", "of_numpy", "spans", "values")
+    __slots__ = ("high", "known", "low", "of_numpy", "values")
 
     def __init__(self, values: Array, low: Any, high: Any, of_numpy: bool) -> None:
         self.values, self.low, self.high = values, low, high
         self.of_numpy = of_numpy  # under step it would be a numpy scalar, whose bools differ
-        self.spans: dict[tuple[int, int, int], Any] = {}  # a K loop locates the same tiles again
+        self.known: dict[tuple[Any, ...], Any] = {}
+
+    def recall(self, function: Callable[..., Any], *others: Any) -> Any:
+        """`function(self, *others)`, worked out once: a K loop locates the same tiles again."""
+        if (key := (function, *others)) not in self.known:
+            if len(self.known) == MOST_REMEMBERED:
+                self.known.clear()
+            self.known[key] = function(self, *others)
+        return self.known[key]
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -78,8 +87,10 @@ class Varying:
 
 def varying(values: Array, of_numpy: bool = False) -> Any:
     """These values as a `Varying`, or as one Python number if they are all the same."""
+    if values.size == 1:
+        return values.flat[0] if of_numpy else values.item()
     low, high = values.min().item(), values.max().item()
-    if low == high or values.size == 1:
+    if low == high:
         return values.flat[0] if of_numpy else low
     if type(low) is int and max(-low, high) > EXACT:
         current("a program id").diverge(values)
@@ -140,10 +151,28 @@ def compute(op: Callable[..., Any], *operands: Any) -> Any:
     next(x for x in operands if type(x) is Varying).split()
 
 
+def _with_an_int(value: Varying, op: Callable[..., Any], other: int, reflected: bool) -> Any:
+    """Adding an int, or multiplying by one, is most of what kernels do. It needs few checks."""
+
+    def on(x: Any) -> Any:
+        return op(other, x) if reflected else op(x, other)
+
+    if op in (operator.add, operator.sub, operator.mul) and type(value.low) is int:
+        low, high = sorted((on(value.low), on(value.high)))
+        if low < high and max(-low, high, abs(other)) <= EXACT:
+            if (low, high, on(0)) == (value.low, value.high, 0) and on(1) == 1:
+                return value
+            return Varying(on(value.values), low, high, value.of_numpy)
+    return compute(op, *((other, value) if reflected else (value, other)))
+
+
 def _method(op: Callable[..., Any], *, reflected: bool = False) -> Callable[..., Any]:
-    if reflected:
-        return lambda self, other: compute(op, other, self)
-    return lambda *operands: compute(op, *operands)
+    def method(self: Varying, *others: Any) -> Any:
+        if others and type(others[0]) is int and len(others) == 1:
+            return self.recall(_with_an_int, op, others[0], reflected)
+        return compute(op, *others, self) if reflected else compute(op, self, *others)
+
+    return method
 
 
 ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")

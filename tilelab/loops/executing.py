@@ -189,5 +189,5 @@ class Execution:
             for x in expr.args
         ]
         if expr.name == "cast":
-            return Labelled(operands[0].astype(expr.dtype), mine)  # type: ignore[union-attr]
+            return Labelled(operands[0].astype(expr.dtype), mine)  # type: ignore[union-attr,arg-type]
         return Labelled(ON_TILES[expr.name](*operands), mine)

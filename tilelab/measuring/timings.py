@@ -129,7 +129,7 @@ def _measured(row: int, cells: Cells, mark: str, dtype: str) -> Measured:
     if any(tile) and not all(tile[:2]):
         raise TileError(f"row {row}: a tile needs both tile_m and tile_n")
     name = cells.get("dtype", "").lower().removeprefix("torch.") or dtype
-    if (name := DTYPES.get(name, name)) not in (*dtypes.FLOATS, *dtypes.INTEGERS):
+    if (name := DTYPES.get(name, name)) not in (*dtypes.FLOATS, *dtypes.FLOAT8S, *dtypes.INTEGERS):
         raise TileError(
             f"row {row}: the dtype {name!r} is not one such as fp16, bf16, fp32 or int8"
         )

@@ -13,8 +13,8 @@ from tilelab.model.replay import fetched_in_replay
 from tilelab.model.reuse import Waits
 from tilelab.model.work import blocks_of
 from tilelab.trace.launch import Launch
-from tilelab.trace.ops import WRITES
-from tilelab.trace.regions import cells, covered, regions, runs, union_bytes
+from tilelab.trace.ops import WRITES, Family
+from tilelab.trace.regions import cells, covered, irregular, regions, runs, union_bytes
 from tilelab.trace.sectors import in_array, in_union
 from tilelab.trace.sweeps import Sweep, sweep_of
 
@@ -39,8 +39,10 @@ class Dram(NamedTuple):
     replayed: bool
 
 
-def _touched(launch: Launch, arrays: list[int], names: Collection[str], sector: int) -> Touched:
-    found = covered(launch, arrays, names)
+def _touched(
+    launch: Launch, arrays: list[int], families: Collection[Family], sector: int
+) -> Touched:
+    found = covered(launch, arrays, families)
     if not (nbytes := union_bytes(launch, found)) or sector == 1:
         return Touched(nbytes)
     infos = {launch.arrays[site.array] for site in found.sites}
@@ -63,10 +65,10 @@ def _turns(launch: Launch, workers: int) -> Array:
 
 
 def _listed(
-    launch: Launch, arrays: list[int], names: Collection[str], turns: Array
+    launch: Launch, arrays: list[int], families: Collection[Family], turns: Array
 ) -> Iterator[Wait]:
     """The waits of any launch, from a list of every program's boxes."""
-    found = regions(launch, arrays, names)
+    found = regions(launch, arrays, families)
     if not found.sites:
         return
     # Accesses share a fetch if their regions have one shape: a row and a column do not.
@@ -99,12 +101,14 @@ def _swept(sweep: Sweep, nbytes: float, programs: int) -> Iterator[Wait]:
 
 
 def _regular(
-    launch: Launch, arrays: list[int], names: Collection[str], nbytes: int
+    launch: Launch, arrays: list[int], families: Collection[Family], nbytes: int
 ) -> list[Wait] | None:
     """The waits of a launch whose reads are all sweeps. Those that move alike share their bytes."""
     (group,), kinds = launch.groups, dict[object, tuple[Sweep, int]]()
     repeats: list[Wait] = []
-    for site, start, shape in runs(group, arrays, names):
+    if irregular(launch, arrays, families):
+        return None
+    for site, start, shape in runs(group, arrays, families):
         if (sweep := sweep_of(launch, group, start, shape)) is None:
             return None
         array = launch.arrays[site.array]
@@ -121,32 +125,36 @@ def _regular(
     ]
 
 
-def _is_in_step(launch: Launch, names: Collection[str], loads: list[int], waits: Waits) -> bool:
+def _is_in_step(
+    launch: Launch, families: Collection[Family], loads: list[int], waits: Waits
+) -> bool:
     """Whether the programs are equally long, and each goes through its data once."""
     every = range(len(launch.arrays))
+    if irregular(launch, every, families):
+        return False
     for group in launch.groups:
-        sites = [site for site, _, _ in runs(group, every, names)]
+        sites = [site for site, _, _ in runs(group, every, families)]
         if len(set(sites)) < len(sites):
             return False
     return len(set(loads)) == 1 and not waits.nbytes[waits.gap == 0].any()
 
 
 def _fetched(
-    launch: Launch, names: Collection[str], reads: list[Touched], machine: Machine
+    launch: Launch, families: Collection[Family], reads: list[Touched], machine: Machine
 ) -> float | None:
     """By the rule, or None where it does not hold: it takes each wave to move as one."""
     workers, capacity = launch.workers or machine.cores, machine.l2_capacity
     in_lists = launch.units is not None and launch.units[-1] + 1 != launch.programs
-    loads = [sum(op.name in names for op in group.written_ops) for group in launch.groups]
+    loads = [sum(op.family in families for op in group.written_ops) for group in launch.groups]
     if in_lists and len(set(loads)) > 1:
         return None
     is_large = launch.programs > MANY_PROGRAMS and len(launch.groups) == 1 and not in_lists
     parts: list[Wait] = []
     turns = cache(lambda: _turns(launch, workers))  # one for each program, so only if it is needed
     for arrays, read in zip(launch.aliases, reads, strict=True):
-        found = _regular(launch, arrays, names, read.nbytes) if is_large else None
+        found = _regular(launch, arrays, families, read.nbytes) if is_large else None
         if found is None:
-            found = list(_listed(launch, arrays, names, turns()))
+            found = list(_listed(launch, arrays, families, turns()))
         parts += [(gap, nbytes * read.waste, again) for gap, nbytes, again in found]
     waits = Waits.of(parts)
     total = sum(count * group.programs for count, group in zip(loads, launch.groups, strict=True))
@@ -154,18 +162,20 @@ def _fetched(
         launch.units is None
         and max(total, launch.programs) <= MOST_REPLAYED
         and not waits.waves_kept(launch.programs, workers, capacity)
-        and not _is_in_step(launch, names, loads, waits)
+        and not _is_in_step(launch, families, loads, waits)
     ):
         return None
     return waits.fetched(launch.programs, workers, capacity)
 
 
-def dram_traffic(launch: Launch, names: Collection[str], machine: Machine, replay: bool) -> Dram:
-    """`names` are those of the ops that count as reads. With `replay`, the rule is never used."""
+def dram_traffic(
+    launch: Launch, families: Collection[Family], machine: Machine, replay: bool
+) -> Dram:
+    """`families` are those that count as reads. With `replay`, the rule is never used."""
     sector, _ = blocks_of(machine)
     reads, writes = (
         [_touched(launch, arrays, ops, sector) for arrays in launch.aliases]
-        for ops in (names, WRITES)
+        for ops in (families, WRITES)
     )
     (read, read_sectors), (written, written_sectors) = (
         (sum(x.nbytes for x in each), sum(x.nbytes * x.waste for x in each))
@@ -173,7 +183,7 @@ def dram_traffic(launch: Launch, names: Collection[str], machine: Machine, repla
     )
     fetched: float | None = read_sectors
     if read_sectors > machine.l2_capacity and not launch.is_fix_up:
-        fetched = None if replay else _fetched(launch, names, reads, machine)
+        fetched = None if replay else _fetched(launch, families, reads, machine)
     waste, replayed = read_sectors / read if read else 1, fetched is None
     if fetched is None:
         fetched = waste * fetched_in_replay(launch, machine.cores, int(machine.l2_capacity / waste))

@@ -59,7 +59,8 @@ def estimate(
         return of_schedule(work, chip)
     timings = tuple(Timing(one, chip) for one in trace_works(work, chip))
     kernels = ", ".join(dict.fromkeys(launch.kernel for launch in work.launches))
-    return Estimate(kernels or "no launches", chip, timings)
+    assumed = tuple(dict.fromkeys(work.assumptions))
+    return Estimate(kernels or "no launches", chip, timings, assumptions=assumed)
 
 
 def _as_a_library(best: Estimate, order: Any) -> Estimate:

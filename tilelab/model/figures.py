@@ -29,6 +29,7 @@ class Estimate(ShownAsTable):
     launches: tuple[Timing, ...]
     tile: tuple[int, int, int] | None = None
     schedule: Schedule | None = field(default=None, compare=False)
+    assumptions: tuple[str, ...] = ()  # those of the trace
 
     def _total(self, name: str) -> int:
         return sum(getattr(launch.work, name) for launch in self.launches)
@@ -242,4 +243,5 @@ class Estimate(ShownAsTable):
 
     def notes(self) -> list[str]:
         misfit = [] if self.fits else [f"Does not fit, so no chip would run it: {self.misfit()}."]
-        return [*misfit, *self.penalties.values(), self.caveat]
+        assumed = [f"Assumed in {what}." for what in self.assumptions]
+        return [*misfit, *assumed, *self.penalties.values(), self.caveat]

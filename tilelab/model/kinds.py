@@ -4,7 +4,7 @@ import math
 
 from tilelab.model.work import Profile
 from tilelab.trace.launch import Group, Launch
-from tilelab.trace.ops import RELABELS, WRITES, ArrayInfo, Op
+from tilelab.trace.ops import WRITES, ArrayInfo, Family, Op
 
 MOST_OTHER_FLOPS = 0.02  # of a matmul's: an epilogue, and no more
 MOST_FLOPS_PER_ELEMENT = 24  # a layer norm has 8, and a GELU 9
@@ -14,9 +14,9 @@ SPLIT = "splitting K, or a schedule of your own, was not measured"
 
 def _source(group: Group, tile: int) -> int | None:
     """The array that a tile was loaded from, if nothing has been done to it since."""
-    while group.ops[tile].name in RELABELS:
+    while group.ops[tile].family is Family.RELABEL:
         tile = group.ops[tile].operands[0]
-    return group.ops[tile].array if group.ops[tile].name == "load" else None
+    return group.ops[tile].array if group.ops[tile].family is Family.LOAD else None
 
 
 def _matmul(launch: Launch, dot: Op, depth: int, arrays: list[ArrayInfo]) -> Profile:
@@ -37,18 +37,19 @@ def profile_of(launch: Launch, passes: float) -> Profile:
     group = max(launch.groups, key=lambda group: len(group.ops))
     ops = [op for one in launch.groups for op in one.written_ops]
     names = {op.name for op in ops}
-    stored = [launch.arrays[index] for index in {op.array for op in ops if op.name in WRITES}]
-    if "atomic_add" in names or not stored:
+    stored = [launch.arrays[index] for index in {op.array for op in ops if op.family in WRITES}]
+    if any(op.family is Family.ATOMIC or op.is_irregular for op in ops) or not stored:
         return Profile()
     dots = {}  # by the arrays that their two operands come from
     for op in group.ops:
-        if op.name == "dot":
+        if op.family is Family.PRODUCT:
             dots[_source(group, op.operands[0]), _source(group, op.operands[1])] = op
     if not dots:
         largest = max(launch.arrays, key=lambda array: math.prod(array.shape))
         elements = max(math.prod(array.shape) for array in stored)
         is_light = launch.flops <= MOST_FLOPS_PER_ELEMENT * elements and passes <= MOST_PASSES
-        is_a_map = 2 * elements >= math.prod(largest.shape) and "scalar" not in names
+        is_a_map = 2 * elements >= math.prod(largest.shape)
+        is_a_map &= not any(op.family in (Family.SCALAR, Family.SCAN) for op in ops)
         return Profile("vector", largest.dtype.name) if is_light and is_a_map else Profile()
     ((left, right), first), *others = dots.items()
     if left is None or right is None or len(others) > 1:

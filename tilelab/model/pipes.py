@@ -18,7 +18,7 @@ from tilelab.hardware import Machine
 from tilelab.tables import ShownAsTable, Table
 from tilelab.trace.launch import Group, Launch
 from tilelab.trace.layout import Layout, Slot
-from tilelab.trace.ops import WRITES, Op
+from tilelab.trace.ops import WRITES, Family, Op
 from tilelab.trace.summary import Trace, a_trace
 
 MATRIX, VECTOR = "M", "V"
@@ -61,7 +61,7 @@ class Timeline(ShownAsTable):
                 "that the step before used, so it waits until they have been read."
             )
         else:
-            loads = sum(bar.op.name == "load" for bar in self.bars)
+            loads = sum(bar.op.family is Family.LOAD for bar in self.bars)
             why = f"The program makes {units.plural(loads, 'load')}, and each has a latency."
         return f"The pipes are busy for: {shares}. {why}"
 
@@ -125,7 +125,7 @@ def _costs(launch: Launch, group: Group, machine: Machine) -> dict[int, tuple[st
     """For each op that takes time: its pipe, how long it holds that, and the latency after."""
     costs = {}
     for at, op in enumerate(group.ops):
-        if op.place and op.name == "dot":  # the matrix unit works on whole fractals
+        if op.place and op.family is Family.PRODUCT:  # the matrix unit works on whole fractals
             a = group.ops[op.operands[0]]
             assert a.place is not None
             depth = machine.space(a.place.space).padded(a.shape, a.dtype.itemsize)[-1]
@@ -136,8 +136,11 @@ def _costs(launch: Launch, group: Group, machine: Machine) -> dict[int, tuple[st
             costs[at] = VECTOR, op.flops * machine.cores / machine.vector_peak, 0.0
     for at, ends, _ in group.transfers():
         op, link, sides = group.ops[at], machine.links[ends], list(group.ops[at].shape)
-        for axis, start in enumerate(group.starts[at]):  # as in the program that overhangs least
-            sides[axis] = min(sides[axis], launch.arrays[op.array].shape[axis] - int(np.min(start)))
+        for axis, start in enumerate(op.start):  # as in the program that overhangs least
+            stop = np.minimum(start + sides[axis], launch.arrays[op.array].shape[axis])
+            sides[axis] = int(np.max(stop - np.maximum(start, 0)))
+        if op.is_irregular:  # as in the average program
+            sides = [-(-group.useful[at] // group.programs)]
         costs[at] = link.pipe, math.prod(sides) * op.dtype.itemsize / link.bandwidth, link.latency
     return costs
 
@@ -162,7 +165,7 @@ def _scheduled(launch: Launch, group: Group, layout: Layout, machine: Machine) -
         for tile in op.operands:
             done_with[home[tile]] = max(done_with[home[tile]], stop)
         done_with[home[at]] = max(done_with[home[at]], ready[at])
-        if op.name in WRITES:
+        if op.family in WRITES:
             stored[op.array] = ready[at]
         if pipe:
             bars.append(Bar(pipe, start, stop, op, slot))

@@ -14,13 +14,14 @@ from tilelab.hardware import Machine, MachineLike
 from tilelab.hardware.files import machine_for
 from tilelab.language.arguments import integer
 from tilelab.tables import ShownAsTable, Table
-from tilelab.trace.launch import Launch
-from tilelab.trace.ops import WRITES
+from tilelab.trace.launch import Group, Launch
+from tilelab.trace.ops import WRITES, Family, Op
+from tilelab.trace.pieces import pieces
 from tilelab.trace.regions import distinct_bytes
 from tilelab.trace.summary import Trace
 
 MOST_LOADS = 5_000_000  # in one launch
-TILE_READS = ("load", "atomic_add")
+TILE_READS = (Family.LOAD, Family.ATOMIC)
 
 
 class Loads(NamedTuple):
@@ -51,39 +52,55 @@ def _dealt(launch: Launch, lengths: Array, cores: int) -> tuple[Array, Array]:
 
 def _loads(launch: Launch, cores: int) -> Loads:
     """All workers make their first load, then all their second, and so on."""
-    reads = [
-        [x for x in zip(group.written_ops, group.starts, strict=True) if x[0].name in TILE_READS]
-        for group in launch.groups
-    ]
-    total = sum(g.programs * len(mine) for g, mine in zip(launch.groups, reads, strict=True))
-    if max(total, launch.programs) > MOST_LOADS:
-        raise TileError(
-            f"a replay of L2 takes up to {MOST_LOADS:,} loads in a launch, and {launch.kernel} has "
-            f"{total:,}, in {launch.programs:,} programs. Use larger tiles, or estimate a Gemm."
-        )
+    reads = [[op for op in group.written_ops if op.family in TILE_READS] for group in launch.groups]
+    _at_most(launch, sum(g.programs * len(x) for g, x in zip(launch.groups, reads, strict=True)))
     lengths = np.zeros(launch.programs, np.int64)
     for group, mine in zip(launch.groups, reads, strict=True):
         lengths[launch.numbers(group)] = len(mine)
     worker, begins = _dealt(launch, lengths, cores)
 
-    time, who, array, address, form, nbytes = columns = np.zeros((6, total), np.int64)
+    parts, total = [np.zeros((6, 0), np.int64)], 0
     forms: dict[object, int] = {}
-    end = 0
     for group, mine in zip(launch.groups, reads, strict=True):
         numbers = launch.numbers(group)
-        for turn, (op, start) in enumerate(mine):
-            here, info = slice(end, end := end + group.programs), launch.arrays[op.array]
-            time[here], who[here], array[here] = begins[numbers] + turn, worker[numbers], op.array
-            address[here], nbytes[here] = info.address, info.dtype.itemsize
-            sides = zip(map(group.column, start), op.shape, info.shape, info.strides, strict=True)
-            for first, side, extent, stride in sides:
-                address[here] += first * stride
-                nbytes[here] *= np.minimum(side, extent - first)
+        for turn, op in enumerate(mine):
+            lane, address, nbytes = _tiles(launch, group, op)
+            _at_most(launch, total := total + len(address))
             # A tile of x.T is the same bytes as the transposed tile of x.
-            steps = sorted(x for x in zip(info.strides, op.shape, strict=True) if x[1] > 1)
-            form[here] = forms.setdefault(tuple(steps), len(forms))
-    time, who, array, address, form, nbytes = columns[:, np.lexsort((who, time))]
-    return Loads(array, np.unique(address, return_inverse=True)[1] * len(forms) + form, nbytes)
+            strides = launch.arrays[op.array].strides
+            steps = sorted(x for x in zip(strides, op.shape, strict=False) if x[1] > 1)
+            form = -nbytes if op.is_irregular else forms.setdefault(tuple(steps), len(forms))
+            program = numbers[lane]
+            parts.append(part := np.empty((6, len(address)), np.int64))
+            part[0], part[1], part[2] = begins[program] + turn, worker[program], op.array
+            part[3], part[4], part[5] = address, form, nbytes
+    columns = np.concatenate(parts, axis=1)
+    _, _, array, address, form, nbytes = columns[:, np.lexsort(columns[1::-1])]
+    place = np.unique(address, return_inverse=True)[1]
+    return Loads(array, place + len(place) * form, nbytes)
+
+
+def _at_most(launch: Launch, loads: int) -> None:
+    if max(loads, launch.programs) > MOST_LOADS:
+        raise TileError(
+            f"a replay of L2 takes up to {MOST_LOADS:,} loads in a launch, and {launch.kernel} has "
+            f"{loads:,}, in {launch.programs:,} programs. Use larger tiles, or estimate a Gemm."
+        )
+
+
+def _tiles(launch: Launch, group: Group, op: Op) -> tuple[Array | slice, Array, Array]:
+    """The lane, address and bytes of what an op loads. Each piece of a gather is a tile to L2."""
+    info = launch.arrays[op.array]
+    if op.is_irregular:
+        found = pieces(op, group.lanes, info.shape)
+        address = info.address + found.start @ np.array(info.strides, np.int64)
+        return found.lane, address, found.sizes * info.dtype.itemsize
+    address, nbytes = (np.full(group.programs, x) for x in (info.address, info.dtype.itemsize))
+    sides = zip(map(group.column, op.start), op.shape, info.shape, info.strides, strict=True)
+    for first, side, extent, stride in sides:
+        address += np.maximum(first, 0) * stride
+        nbytes *= np.minimum(first + side, extent) - np.maximum(first, 0)
+    return slice(None), address, nbytes
 
 
 def _misses(loads: Loads, capacity: int) -> Array:

@@ -24,9 +24,9 @@ from tilelab.model.work import (
     seconds_at_peak,
 )
 from tilelab.trace.launch import Group, Launch
-from tilelab.trace.ops import READS, WRITES
+from tilelab.trace.ops import READS, WRITES, Family
+from tilelab.trace.pieces import TOO_MANY
 from tilelab.trace.queues import longest_queue
-from tilelab.trace.regions import TOO_MANY
 from tilelab.trace.sectors import sector_bytes
 from tilelab.trace.summary import Trace
 
@@ -57,7 +57,7 @@ def _dots(group: Group) -> Counter[Dot]:
             ops[op.operands[1]].shape[-1],
         )
         for op in ops
-        if op.name == "dot"
+        if op.family is Family.PRODUCT
     )
     for (dtype, (m, k), flops, n), count in alike.items():
         dots[Dot(dtype.name, (m, n, k))] += count * flops // (2 * m * n * k)
@@ -70,7 +70,7 @@ def _stored(launch: Launch) -> tuple[int, int]:
         (group.programs * math.prod(op.shape), useful)
         for group in launch.groups
         for op, useful in zip(group.written_ops, group.useful, strict=True)
-        if op.name in WRITES
+        if op.family in WRITES
     ]
     return sum(padded for padded, _ in stores), sum(useful for _, useful in stores)
 
@@ -98,7 +98,7 @@ def _arithmetic(launch: Launch, machine: Machine) -> _Arithmetic:
     dots: Counter[Dot] = Counter()
     longest = 0.0
     for group in launch.groups:
-        others = sum(op.flops for op in group.ops if op.name != "dot")
+        others = sum(op.flops for op in group.ops if op.family is not Family.PRODUCT)
         each: Counter[str | None] = Counter({None: others} if others else {})
         flops.update({unit: count * group.programs for unit, count in each.items()})
         for dot, count in _dots(group).items():
@@ -110,11 +110,11 @@ def _arithmetic(launch: Launch, machine: Machine) -> _Arithmetic:
     return _Arithmetic(dict(flops), dict(issued), dots, longest)
 
 
-def _moved(launch: Launch, reading: Collection[str], block: int) -> int:
+def _moved(launch: Launch, reading: Collection[Family], block: int) -> int:
     """The bytes that are read and written, if memory moves in blocks of this many."""
     return sum(
-        sum(sector_bytes(launch, names, block) if block > 1 else launch.moved(names))
-        for names in (reading, WRITES)
+        sum(sector_bytes(launch, families, block) if block > 1 else launch.moved(families))
+        for families in (reading, WRITES)
     )
 
 
@@ -163,7 +163,7 @@ def _launch_work(launch: Launch, machine: Machine, replay: bool) -> Work:
         issued=issued,
         sector_bytes=in_sectors,
         line_bytes=in_lines,
-        repeated_bytes=max(0, sum(launch.moved(["load"])) - dram.read),
+        repeated_bytes=max(0, sum(launch.moved([Family.LOAD])) - dram.read),
         dram_waste=dram.wasted,
         spill_bytes=_spill_bytes(launch, on_chip, machine),
         queue=longest_queue(launch, *blocks_of(machine)) if machine.costs else 0,
@@ -179,7 +179,7 @@ def _as_dealt(launch: Launch, cores: int) -> tuple[int, int, float]:
     core = launch.workers_of(numbers, cores) % cores
     steps = np.zeros(launch.programs, np.int64)
     for group in launch.groups:
-        steps[launch.numbers(group)] = max(1, sum(op.name == "dot" for op in group.ops))
+        steps[launch.numbers(group)] = max(1, sum(op.family is Family.PRODUCT for op in group.ops))
     firsts = np.unique(numbers if launch.units is None else launch.units, return_index=True)[1]
     busy = int(steps.sum()) / (cores * int(np.bincount(core, steps).max()))
     return len(firsts), int(np.bincount(core[firsts]).max()), busy

@@ -42,7 +42,7 @@ def union(boxes: list[Array], shape: tuple[int, int]) -> Array:
     >>> union([np.array([(0, 0, 2, 3), (0, 2, 2, 9)]), np.array([(2, 0, 4, 5)])], (3, 5)).tolist()
     [[0, 0, 3, 5]]
     """
-    joined: Array = np.minimum(np.concatenate([NOTHING, *boxes]), shape * 2)
+    joined: Array = np.clip(np.concatenate([NOTHING, *boxes]), 0, shape * 2)
     if len(joined) < 2:
         return joined
     downs, acrosses = (_thinned(np.unique(joined[:, axis::2])) for axis in (0, 1))

@@ -18,23 +18,25 @@ from tilelab.plots.style import Panel
 from tilelab.plots.tilings import face_boxes, is_product
 from tilelab.trace.events import Events, expand
 from tilelab.trace.launch import Launch
-from tilelab.trace.ops import READS
+from tilelab.trace.ops import READS, Family
 from tilelab.trace.summary import Trace
 
 MOST_PIXELS = 256  # along one side of an array; a longer side is sampled
 
 
 class Coverage:
-    """How often the events called `names` touch one array, as an image of its last two axes.
+    """How often the events of these `families` touch one array, as an image of its last two axes.
 
     For an array with more axes, each pixel is the mean over those.
     """
 
-    def __init__(self, launch: Launch, events: Events, array: int, names: Collection[str]) -> None:
+    def __init__(
+        self, launch: Launch, events: Events, array: int, families: Collection[Family]
+    ) -> None:
         shape = launch.arrays[array].shape
-        mine = np.array([op.array == array and op.name in names for op in events.ops], bool)
-        self.events = np.flatnonzero(mine[events.op])
-        start, stop = events.start[self.events], events.stop[self.events]
+        mine = np.array([op.array == array and op.family in families for op in events.ops], bool)
+        chosen = mine[events.op[events.moves.event]]
+        self.events, start, stop = (column[chosen] for column in events.moves)
         self.boxes = face_boxes(start, stop, len(shape))
         hidden = max(len(shape) - 2, 0)
         self.weights = ((stop - start)[:, :hidden] / np.array(shape[:hidden])).prod(axis=1)

@@ -17,7 +17,7 @@ SHADES = (255 * to_rgba_array([style.TILE, style.WRITTEN_LIGHT])).astype(np.uint
 
 
 class Cursor:
-    """The box around the tile that one event moves."""
+    """The box around the tile that one event moves, or around each of its pieces."""
 
     def __init__(self, panel: ArraysPanel, launch: Launch, events: Events, *, fill: bool) -> None:
         self.panel, self.launch, self.events, self.fill = panel, launch, events, fill
@@ -27,10 +27,12 @@ class Cursor:
         events, op = self.events, self.events.ops[self.events.op[event]]
         self.box.set_visible(op.array >= 0)
         if op.array >= 0:
-            where = face_boxes(events.start[[event]], events.stop[[event]], len(op.shape))
+            mine = slice(*np.searchsorted(events.moves.event, [event, event + 1]))
+            rank = len(self.launch.arrays[op.array].shape)
+            where = face_boxes(events.moves.start[mine], events.moves.stop[mine], rank)
             self.box.set_verts(list(self.panel.areas[op.array].boxes(*where.T)))
             if self.fill:
-                self.box.set_color(style.WRITTEN if op.name in WRITES else style.READ)
+                self.box.set_color(style.WRITTEN if op.family in WRITES else style.READ)
 
 
 class MomentPanel(ArraysPanel):

@@ -51,7 +51,7 @@ class TimelinePanel(Panel):
                 starts[bar.op.array, bar.slot.space].add(bar.slot.start)
 
         def colour(bar: pipes.Bar) -> str:
-            if bar.op.flops or bar.op.name in WRITES or not bar.slot:
+            if bar.op.flops or bar.op.family in WRITES or not bar.slot:
                 return style.EDGE if bar.op.flops else style.WRITTEN
             later = turn_of(bar.slot.start, starts[bar.op.array, bar.slot.space])
             return style.READ_LIGHT if later else style.READ

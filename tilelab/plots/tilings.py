@@ -1,6 +1,6 @@
 """How each array is cut into tiles, worked out from a `Gemm` or read off a trace."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,8 +10,10 @@ from tilelab.dtypes import Array
 from tilelab.plots import boxes
 from tilelab.plots.layout import face
 from tilelab.schedulers.problem import Gemm
+from tilelab.trace.accesses import Box
 from tilelab.trace.launch import Group, Launch
-from tilelab.trace.ops import READS, WRITES, ArrayInfo, Ints, Op, Shape
+from tilelab.trace.ops import READS, WRITES, ArrayInfo, Family, Ints, Op, Shape
+from tilelab.trace.pieces import pieces
 
 MOST_ARRAYS = 8  # that are drawn
 
@@ -77,7 +79,7 @@ def is_product(launch: Launch) -> bool:
     if len(launch.arrays) != 3 or any(len(array.shape) < 2 for array in launch.arrays):
         return False
     (m, k), (b_k, n), c = (array.shape[-2:] for array in launch.arrays)
-    dots = any(op.name == "dot" for group in launch.groups for op in group.ops)
+    dots = any(op.family is Family.PRODUCT for group in launch.groups for op in group.ops)
     return dots and k == b_k and c == (m, n)
 
 
@@ -91,8 +93,13 @@ def of_launch(launch: Launch, program: Shape | None = None) -> Decomposition:
     """It takes time for each op and each row or column of the grid, and not for each program."""
     program = second(launch.grid) if program is None else program
     sweeps = [sweep for group in launch.groups for sweep in _sweeps(group, program)]
+    listed = [one for group in launch.groups for one in _listed(launch, group, program)]
     tilings = [
-        _tiling(array, [sweep for sweep in sweeps if sweep.op.array == index])
+        _tiling(
+            array,
+            [x for x in sweeps if x.op.array == index],
+            [x for x in listed if x.op.array == index],
+        )
         for index, array in enumerate(launch.arrays[:MOST_ARRAYS])
     ]
     return Decomposition(tilings, program, is_product(launch), len(launch.arrays) - len(tilings))
@@ -108,17 +115,37 @@ class _Sweep(NamedTuple):
 
 def _sweeps(group: Group, program: Shape) -> Iterator[_Sweep]:
     alike: dict[tuple[Any, ...], tuple[Op, list[tuple[Ints, Ints]]]] = {}
-    for op, start in zip(group.written_ops, group.starts, strict=True):
-        if op.array >= 0:
-            row, column = (0, 0, *start)[-2:]
+    for op in group.written_ops:
+        if isinstance(op.access, Box):
+            row, column = (0, 0, *op.start)[-2:]
             # A start that differs between programs is the same object at each step of a loop.
             path = type(row) is int or id(row), type(column) is int or id(column)
-            alike.setdefault((op.array, op.name, op.shape, path), (op, []))[1].append((row, column))
+            key = op.array, op.kind, op.shape, op.is_irregular, path
+            alike.setdefault(key, (op, []))[1].append((row, column))
     lane = _lane(group, program)
     for op, steps in alike.values():
         starts = [_along(one) for one in zip(*steps, strict=True)]
         picked = [np.broadcast_to(x, (*group.lanes, x.shape[-1]))[lane] for x in starts if lane]
         yield _Sweep(op, starts, picked)
+
+
+class _Listed(NamedTuple):
+    """What an op with indices or a mask moves, as boxes."""
+
+    op: Op
+    every: Array
+    picked: Array
+
+
+def _listed(launch: Launch, group: Group, program: Shape) -> Iterator[_Listed]:
+    """Indices that `count` had to make up are not drawn."""
+    mine = _lane(group, program) if group.irregular_ops else ()
+    for op in group.irregular_ops:
+        if op.access and not op.access.assumed:
+            lane, start, stop = pieces(op, group.lanes, launch.arrays[op.array].shape)
+            found = face_boxes(start, stop, start.shape[1])
+            picked = np.ravel_multi_index(mine, group.lanes) if mine else -1
+            yield _Listed(op, found, found[lane == picked])
 
 
 def _along(starts: Sequence[Ints]) -> Array:
@@ -141,13 +168,19 @@ def _lane(group: Group, program: Shape) -> Shape:
     return tuple(lane)
 
 
-def _tiling(array: ArrayInfo, sweeps: list[_Sweep]) -> Tiling:
-    def covered(starts: Iterable[tuple[Op, list[Array]]]) -> Array:
-        found = [boxes.of_tiles(at[0], at[1], face(op.shape)) for op, at in starts if at]
+def _tiling(array: ArrayInfo, sweeps: list[_Sweep], listed: list[_Listed]) -> Tiling:
+    def covered(families: Collection[Family], by_all: bool = False) -> Array:
+        starts = [(x.op, x.starts if by_all else x.picked) for x in sweeps]
+        found = [
+            boxes.of_tiles(at[0], at[1], face(op.shape))
+            for op, at in starts
+            if at and op.family in families and not op.is_irregular
+        ]
+        found += [x.every if by_all else x.picked for x in listed if x.op.family in families]
         return boxes.union(found, face(array.shape))
 
     rows, columns = (
-        np.unique(np.concatenate([[0], *(x.starts[axis].ravel() for x in sweeps)]))
+        np.unique(np.concatenate([[0], *(x.starts[axis].ravel() for x in sweeps)]).clip(0))
         for axis in (0, 1)
     )
     down, across = (
@@ -160,7 +193,7 @@ def _tiling(array: ArrayInfo, sweeps: list[_Sweep]) -> Tiling:
         sweeps[0].op.shape if sweeps else (),
         (rows, columns),
         (down, across),
-        touched=covered((x.op, x.starts) for x in sweeps),
-        read=covered((x.op, x.picked) for x in sweeps if x.op.name in READS),
-        written=covered((x.op, x.picked) for x in sweeps if x.op.name in WRITES),
+        touched=covered(READS | WRITES, by_all=True),
+        read=covered(READS),
+        written=covered(WRITES),
     )

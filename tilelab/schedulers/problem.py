@@ -24,7 +24,7 @@ def matmul_tile(tile: Any) -> tuple[int, int, int]:
 def matmul_dtypes(dtype: DType, acc_dtype: Any, out_dtype: Any) -> tuple[DType, DType]:
     """The checked dtypes of the sums and of the result. None stands for the usual one."""
     acc = dtypes.accumulator(dtype) if acc_dtype is None else dtypes.resolve(acc_dtype)
-    usual = dtype if dtypes.is_float(dtype) else acc
+    usual = dtype if dtype.name in dtypes.FLOATS else acc
     out = usual if out_dtype is None else dtypes.resolve(out_dtype)
     for source, name, target in ((dtype, "acc_dtype", acc), (acc, "out_dtype", out)):
         if target == dtypes.BOOL or (dtypes.is_float(source) and not dtypes.is_float(target)):

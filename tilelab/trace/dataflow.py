@@ -6,11 +6,15 @@ A tile lives from the op that makes it to its last use, whatever Python does wit
 import math
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
 
 from tilelab.hardware import ROLES, Space
-from tilelab.trace.ops import COPIES, RELABELS, Op
+from tilelab.trace.kinds import Family, declare
+from tilelab.trace.ops import Op
+
+FUSED = declare("fused", Family.FUSED)
 
 
 def fuse(ops: Sequence[Op], useful: Sequence[int]) -> tuple[list[Op], list[int]]:
@@ -28,16 +32,16 @@ def fuse(ops: Sequence[Op], useful: Sequence[int]) -> tuple[list[Op], list[int]]
             continue
         for product, acc in (sorted(add.operands, reverse=True), sorted(add.operands)):
             chain = [product]
-            while ops[chain[-1]].name in RELABELS:
+            while ops[chain[-1]].family is Family.RELABEL:
                 chain += ops[chain[-1]].operands
             dot = ops[chain[-1]]
-            if dot.name == "dot" and len(dot.operands) == 2 and all(uses[x] == 1 for x in chain):
-                fused[at] = dot._replace(
-                    operands=(*dot.operands, acc), shape=add.shape, dtype=add.dtype
-                )
+            has_no_acc = dot.family is Family.PRODUCT and len(dot.operands) == 2
+            if has_no_acc and all(uses[x] == 1 for x in chain):
+                operands = (*dot.operands, acc)
+                fused[at] = replace(dot, operands=operands, shape=add.shape, dtype=add.dtype)
                 work[at] = useful[chain[-1]]
                 for x in chain:
-                    fused[x], work[x] = ops[x]._replace(name="fused", operands=(), flops=0), 0
+                    fused[x], work[x] = replace(ops[x], kind=FUSED, operands=(), flops=0), 0
                 break
     return fused, work
 
@@ -51,10 +55,10 @@ class Dataflow:
         self.last_use: dict[int, int] = {}
         self.roles: dict[int, set[str]] = {}
         for at, op in enumerate(ops):
-            self.home.append(self.home[op.operands[0]] if op.name in RELABELS else at)
+            self.home.append(self.home[op.operands[0]] if op.family is Family.RELABEL else at)
             for tile in (at, *op.operands):
                 self.last_use[self.home[tile]] = at
-            if op.name == "dot":
+            if op.family is Family.PRODUCT:
                 for tile, role in [*zip(op.operands, ROLES, strict=False), (at, "accumulator")]:
                     self.roles.setdefault(self.home[tile], set()).add(role)
 
@@ -98,10 +102,10 @@ class Dataflow:
     def reused(self, tile: int) -> list[int]:
         """The operands that die in making `tile`, and whose space is therefore free for it."""
         op = self.ops[tile]
-        if op.name in COPIES or not op.operands:
+        if op.family is Family.COPY or not op.operands:
             return []
         # A product is built up while both factors are still being read.
-        operands = (self.home[x] for x in op.operands[2 if op.name == "dot" else 0 :])
+        operands = (self.home[x] for x in op.operands[2 if op.family is Family.PRODUCT else 0 :])
         return [x for x in operands if self.last_use[x] == tile]
 
     def peak(self, space: Space | None = None) -> int:

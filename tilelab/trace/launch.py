@@ -11,7 +11,7 @@ from tilelab.dtypes import Array
 from tilelab.hardware import GM, Machine, Space
 from tilelab.trace.dataflow import Dataflow, fuse
 from tilelab.trace.layout import Layout
-from tilelab.trace.ops import COPIES, WRITES, ArrayInfo, Ints, Line, Op, Shape
+from tilelab.trace.ops import WRITES, ArrayInfo, Family, Ints, Line, Op, Shape
 
 
 @dataclass(eq=False)
@@ -25,7 +25,6 @@ class Group:
     lanes: Shape
     ids: tuple[Ints, ...]  # one per grid axis
     written_ops: list[Op]  # as the kernel spelled them; see `ops`
-    starts: list[tuple[Ints, ...]]  # per op: the first element of the tile that it moves
     useful: list[int]  # per op, over all programs: elements moved or FLOPs, without padding
 
     @property
@@ -46,6 +45,10 @@ class Group:
         return self._fused[0]
 
     @cached_property
+    def irregular_ops(self) -> list[Op]:
+        return [op for op in self.written_ops if op.array >= 0 and op.is_irregular]
+
+    @cached_property
     def dataflow(self) -> Dataflow:
         return Dataflow(self.ops)
 
@@ -58,11 +61,11 @@ class Group:
         for at, op in enumerate(self.ops):
             source = self.ops[op.operands[0]].place if op.operands else None
             nbytes = self.useful[at] * op.dtype.itemsize
-            if op.name == "load" and op.place:
+            if op.family is Family.LOAD and op.place:
                 yield at, (GM, op.place.space), nbytes
-            elif op.name in WRITES and source:
+            elif op.family in WRITES and source:
                 yield at, (source.space, GM), nbytes
-            elif op.name in COPIES and source and op.place:
+            elif op.family is Family.COPY and source and op.place:
                 nbytes = self.programs * math.prod(op.shape) * op.dtype.itemsize
                 yield at, (source.space, op.place.space), nbytes
 
@@ -81,10 +84,11 @@ class Launch:
     line: Line | None = None  # where it was launched
     groups: list[Group] = field(default_factory=list)
     fallbacks: list[str] = field(default_factory=list)
+    assumptions: list[str] = field(default_factory=list)  # where count lacked indices or a mask
     effort: int = 0  # ops that Python ran to count it; a group's ops are run once
     counted_only: bool = False  # whether its writes were counted and never made
     machine: Machine | None = None  # in whose spaces it placed tiles, if it placed any
-    # `tl.matmul` runs as several programs and launches what a chip would run as one. These say how.
+    # A schedule runs as several programs and launches what a chip would run as one. These say how.
     workers: int = 0  # that take the units in turn; 0 for one on each core
     units: Array | None = None  # each program's; with None, each program is a unit
     is_fix_up: bool = False  # whether it finishes the launch before it
@@ -116,12 +120,12 @@ class Launch:
             [Layout(group.dataflow, self.machine) for group in self.groups] if self.machine else []
         )
 
-    def moved(self, names: Collection[str]) -> list[int]:
-        """For each array, the bytes that the ops called `names` moved."""
+    def moved(self, families: Collection[Family]) -> list[int]:
+        """For each array, the bytes that the ops of these families moved."""
         moved = [0] * len(self.arrays)
         for group in self.groups:
             for op, elements in zip(group.written_ops, group.useful, strict=True):
-                if op.name in names:
+                if op.kind.family in families:
                     moved[op.array] += elements * self.arrays[op.array].dtype.itemsize
         return moved
 

@@ -11,7 +11,7 @@ from tilelab import units
 from tilelab.errors import PlacementError
 from tilelab.hardware import Machine
 from tilelab.trace.dataflow import Dataflow
-from tilelab.trace.ops import Op
+from tilelab.trace.ops import Family, Op
 
 
 class Slot(NamedTuple):
@@ -50,13 +50,13 @@ class Layout:
             given_up = flow.reused(at)
             others = [x for x in live[place.space] if x.last >= at and x.first not in given_up]
             start, op = place.address, self.ops[at]
-            if op.name == "dot" and len(op.operands) == 3:
+            if op.family is Family.PRODUCT and len(op.operands) == 3:
                 start = self.slots[flow.home[op.operands[2]]].start
             if start is None:
                 taken = [*chosen[place.space], *((x.start, x.stop) for x in others)]
                 start = self._first_gap(op, place.space, taken)
             slot = Slot(place.space, start, start + op.nbytes, at, flow.last_use[at])
-            for other in filter(slot.meets, others if op.name != "empty" else ()):
+            for other in filter(slot.meets, others if op.family is not Family.RESERVE else ()):
                 self.fault = self.fault or self._overlap(slot, other)
             live[place.space] = [*others, slot]
             self.slots[at] = slot

@@ -2,22 +2,17 @@
 
 import linecache
 import math
-from typing import NamedTuple, TypeAlias
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tilelab.dtypes import Array, DType
+from tilelab.trace.accesses import Access, Box
+from tilelab.trace.kinds import READS, WRITES, Family, Ints, Kind, Shape
 
-Shape: TypeAlias = tuple[int, ...]
-Ints: TypeAlias = int | Array
-"""One integer for all programs of a group, or an array that broadcasts over the group's lanes."""
-
-READS = frozenset({"load", "scalar", "atomic_add"})
-WRITES = frozenset({"store", "atomic_add"})
-RELABELS = frozenset(
-    {"transpose", "permute", "reshape"}
-)  # the same values in the same space, seen anew
-COPIES = frozenset({"move", "extract"})  # from one on-chip memory to another
+__all__ = ["READS", "WRITES", "ArrayInfo", "Family", "Ints", "Line", "Op", "Place", "Shape"]
+__all__ += ["larger", "smaller"]
 
 
 def smaller(x: Ints, y: Ints) -> Ints:
@@ -110,25 +105,59 @@ class Place(NamedTuple):
         return math.prod(self.shape) * dtype.itemsize
 
 
-class Op(NamedTuple):
-    """One operation, as far as it is the same for every program of a group.
+@dataclass(slots=True, unsafe_hash=True)
+class Op:
+    """One operation of a group of programs. It holds all that is needed to run it again.
 
     A tile is known by the position in the group of the op that made it, so `operands` spells out
-    the kernel's dataflow.
+    the kernel's dataflow. Two ops are equal if they differ only in their `constants` and `access`,
+    which may differ between the programs of a group.
     """
 
-    name: str  # "load", "store", "dot", "add", "sum", ...
+    kind: Kind
     line: Line
-    shape: Shape  # of the tile that it makes or stores, padding included
+    shape: Shape  # of the tile that it makes or writes, padding included
     dtype: DType
-    operands: tuple[int, ...]
-    flops: int  # per program, padding included
-    array: int  # position in the launch's arrays, or -1 for an op that stays on chip
+    operands: tuple[int, ...] = ()  # a write has its tile first; indices and then a mask follow
+    flops: int = 0  # per program, padding included
+    array: int = -1  # position in the launch's arrays, or -1 for an op that stays on chip
     place: Place | None = None
+    settings: dict[str, Any] = field(default_factory=dict, hash=False)  # such as an axis
+    # A load's fill. For arithmetic with numbers: each argument, or None where it is a tile.
+    constants: tuple[Array | None, ...] = field(default=(), compare=False)
+    access: Access | None = field(default=None, compare=False)
+
+    @property
+    def name(self) -> str:
+        return self.kind.name
+
+    @property
+    def family(self) -> Family:
+        return self.kind.family
+
+    @property
+    def start(self) -> tuple[Ints, ...]:
+        """The first element of the box that it moves, if it moves one."""
+        return self.access.start if isinstance(self.access, Box) else ()
+
+    @property
+    def is_irregular(self) -> bool:
+        """Whether it has indices or a mask, so that what it moves has to be listed in pieces."""
+        access = self.access
+        return access is not None and not (isinstance(access, Box) and access.mask is None)
+
+    @property
+    def arguments(self) -> list[int | Array]:
+        """What its function is given, in order: an op's position for a tile, or else a number."""
+        tiles = iter(self.operands)
+        return [next(tiles) if x is None else x for x in self.constants] or list(tiles)
 
     @property
     def nbytes(self) -> int:
         """The on-chip space of the tile that it makes."""
-        if self.name in WRITES or self.name in ("scalar", "fused"):
+        if self.kind.family in NO_TILE:
             return 0
         return math.prod((self.place or self).shape) * self.dtype.itemsize
+
+
+NO_TILE = WRITES | {Family.SCALAR, Family.FUSED}

@@ -14,20 +14,29 @@ import numpy as np
 
 from tilelab.dtypes import Array
 from tilelab.limits import need_memory
+from tilelab.trace.accesses import Box
+from tilelab.trace.kinds import Kind
 from tilelab.trace.launch import Group, Launch
-from tilelab.trace.ops import READS, WRITES, Ints, Line, Shape
+from tilelab.trace.ops import READS, WRITES, Family, Ints, Line, Op, Shape
+from tilelab.trace.pieces import TOO_MANY, pieces
 from tilelab.trace.sweeps import sweep_of
 
-TOO_MANY = "Use larger tiles or a smaller problem."
 MANY_PROGRAMS = 2**8  # from here on it is quicker to look for a sweep than to list the boxes
 
 
 class Site(NamedTuple):
     """A place in a kernel that moves data."""
 
-    name: str
+    kind: Kind
     array: int
     line: Line
+    is_irregular: bool  # whether it has indices or a mask
+    assumed: bool  # whether those were unknown
+
+    @classmethod
+    def of(cls, op: Op) -> "Site":
+        assert op.access is not None
+        return cls(op.kind, op.array, op.line, op.is_irregular, op.access.assumed)
 
 
 @dataclass(frozen=True)
@@ -39,11 +48,6 @@ class Regions:
     program: Array  # position in the grid
     start: Array  # (rows, rank); an array of lower rank than its aliases has 0:1 on the last axes
     stop: Array
-
-    def made_by(self, names: Collection[str]) -> Array:
-        """A mask of the rows that come from ops with these names."""
-        mask: Array = np.array([site.name in names for site in self.sites], bool)[self.site]
-        return mask
 
     def take(self, rows: Array) -> "Regions":
         used, site = np.unique(self.site[rows], return_inverse=True)
@@ -69,12 +73,24 @@ def same(x: Ints, y: Ints) -> bool:
 
 
 def runs(
-    group: Group, arrays: Collection[int], names: Collection[str]
+    group: Group, arrays: Collection[int], families: Collection[Family]
 ) -> Iterator[tuple[Site, tuple[Ints, ...], Shape]]:
-    """A group's accesses, with tiles that continue one another joined: a K loop gives one panel."""
+    """A group's boxes, masked or not. Those that continue each other, as in a K loop, are one."""
     if group not in _RUNS:
         _RUNS[group] = list(_joined(group))
-    return (run for run in _RUNS[group] if run[0].array in arrays and run[0].name in names)
+    return (x for x in _RUNS[group] if x[0].array in arrays and x[0].kind.family in families)
+
+
+def irregular(
+    launch: Launch, arrays: Collection[int], families: Collection[Family]
+) -> list[tuple[Group, Op]]:
+    """The accesses that have indices or a mask."""
+    return [
+        (group, op)
+        for group in launch.groups
+        for op in group.irregular_ops
+        if op.array in arrays and op.family in families
+    ]
 
 
 _RUNS: WeakKeyDictionary[Group, list[tuple[Site, tuple[Ints, ...], Shape]]] = WeakKeyDictionary()
@@ -82,10 +98,10 @@ _RUNS: WeakKeyDictionary[Group, list[tuple[Site, tuple[Ints, ...], Shape]]] = We
 
 def _joined(group: Group) -> Iterator[tuple[Site, tuple[Ints, ...], Shape]]:
     open_runs: dict[Site, tuple[tuple[Ints, ...], Shape]] = {}
-    for op, start in zip(group.written_ops, group.starts, strict=True):
-        if op.array < 0:
+    for op in group.written_ops:
+        if not isinstance(op.access, Box):
             continue
-        site = Site(op.name, op.array, op.line)
+        site, start = Site.of(op), op.access.start
         if site in open_runs:
             first, shape = open_runs[site]
             differ = [
@@ -115,6 +131,8 @@ def plainly_apart(launch: Launch, arrays: Collection[int]) -> bool:
     if len(launch.groups) > 1 or len({x.layout for x in infos}) > 1 or infos[0].repeats_elements:
         return False
     group = launch.groups[0]
+    if any(op.array in arrays and not isinstance(op.access, Box) for op in group.irregular_ops):
+        return False
     (_, start, shape), *others = runs(group, arrays, READS | WRITES)
     if not all(sides == shape and all(map(same, start, at)) for _, at, sides in others):
         return False
@@ -127,25 +145,55 @@ def plainly_apart(launch: Launch, arrays: Collection[int]) -> bool:
     return all(axis in clear for axis, extent in enumerate(group.lanes) if extent > 1)
 
 
-def regions(launch: Launch, arrays: Collection[int], names: Collection[str]) -> Regions:
-    """Where the ops called `names` touched `arrays`. A program's repeats may be listed once."""
-    every = [(group, *run) for group in launch.groups for run in runs(group, arrays, names)]
+def regions(launch: Launch, arrays: Collection[int], families: Collection[Family]) -> Regions:
+    """Where the ops of these families touched `arrays`. A program's repeats may be listed once."""
+    every = [
+        (group, *run)
+        for group in launch.groups
+        for run in runs(group, arrays, families)
+        if not run[0].is_irregular
+    ]
     found = _listed(launch, arrays, [(group.lanes, *run) for group, *run in every])
     end = 0
     for group, *_ in every:
         found.program[end : (end := end + group.programs)] = launch.numbers(group)
-    return found
+    return with_pieces(launch, irregular(launch, arrays, families), found)
 
 
-def covered(launch: Launch, arrays: Collection[int], names: Collection[str]) -> Regions:
+def covered(launch: Launch, arrays: Collection[int], families: Collection[Family]) -> Regions:
     """The same elements as `regions`, in as few boxes as is easy. They belong to no program."""
     boxes = []
     for group in launch.groups:
-        for site, start, shape in runs(group, arrays, names):
+        for site, start, shape in runs(group, arrays, families):
+            if site.is_irregular:
+                continue
             if group.programs > MANY_PROGRAMS and (sweep := sweep_of(launch, group, start, shape)):
                 start, shape = sweep.merged()
             boxes.append((np.broadcast(*start, 0).shape, site, start, shape))
-    return _listed(launch, arrays, boxes)
+    return with_pieces(launch, irregular(launch, arrays, families), _listed(launch, arrays, boxes))
+
+
+def with_pieces(
+    launch: Launch, ops: Sequence[tuple[Group, Op]], found: Regions | None = None
+) -> Regions:
+    """The regions of some irregular accesses, after any that are `found` already."""
+    found = found or _listed(launch, {op.array for _, op in ops}, [])
+    if not ops:
+        return found
+    sites, rank = list(found.sites), found.start.shape[1]
+    parts = [(found.site, found.program, found.start, found.stop)]
+    for group, op in ops:
+        lane, start, stop = pieces(op, group.lanes, launch.arrays[op.array].shape)
+        if not len(lane):
+            continue
+        if (site := Site.of(op)) not in sites:
+            sites.append(site)
+        if missing := rank - start.shape[1]:
+            more = np.zeros((len(lane), missing), np.int64)
+            start, stop = np.hstack([start, more]), np.hstack([stop, more + 1])
+        which = np.full(len(lane), sites.index(site))
+        parts.append((which, launch.numbers(group)[lane], start, stop))
+    return Regions(sites, *map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _listed(launch: Launch, arrays: Collection[int], boxes: Sequence[tuple[Any, ...]]) -> Regions:
@@ -166,8 +214,9 @@ def _listed(launch: Launch, arrays: Collection[int], boxes: Sequence[tuple[Any, 
         here = slice(end, end := end + math.prod(lanes))
         found.site[here] = sites.index(site)
         for axis, extent in enumerate(launch.arrays[site.array].shape):
-            found.start[here, axis] = np.broadcast_to(start[axis], lanes).reshape(-1)
-            found.stop[here, axis] = np.minimum(found.start[here, axis] + shape[axis], extent)
+            first = np.broadcast_to(start[axis], lanes).reshape(-1)
+            found.start[here, axis] = np.maximum(first, 0)
+            found.stop[here, axis] = np.minimum(first + shape[axis], extent)
     return found
 
 
@@ -232,13 +281,14 @@ def cells(launch: Launch, found: Regions) -> Cells:
     return Cells(region[row], cell, nbytes)
 
 
-def distinct_bytes(launch: Launch, arrays: Collection[int], names: Collection[str]) -> int:
-    """The bytes of `arrays` that the ops called `names` touched at least once."""
-    return union_bytes(launch, covered(launch, arrays, names))
+def distinct_bytes(launch: Launch, arrays: Collection[int], families: Collection[Family]) -> int:
+    """The bytes of `arrays` that the ops of these families touched at least once."""
+    return union_bytes(launch, covered(launch, arrays, families))
 
 
 def union_bytes(launch: Launch, found: Regions) -> int:
-    if len(found.sites) > 1:  # row panels cut column panels into many cells, so drop repeats first
+    if len(found.sites) > 1 or any(site.is_irregular for site in found.sites):
+        # Row panels cut column panels into many cells, so drop repeats first.
         table = np.column_stack([found.site, found.start, found.stop])
         order = np.lexsort(table.T)
         found = found.take(order[np.diff(table[order], axis=0, prepend=-1).any(axis=1)])

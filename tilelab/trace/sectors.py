@@ -17,8 +17,8 @@ import numpy as np
 
 from tilelab.dtypes import Array
 from tilelab.trace.launch import Group, Launch
-from tilelab.trace.ops import ArrayInfo, Ints, Shape
-from tilelab.trace.regions import Regions, byte_ranges
+from tilelab.trace.ops import ArrayInfo, Family, Ints, Op, Shape
+from tilelab.trace.regions import Regions, byte_ranges, with_pieces
 from tilelab.trace.sweeps import CHUNK, chunks
 
 USUAL_SECTOR, USUAL_LINE = 32, 128  # bytes
@@ -93,10 +93,14 @@ def in_union(launch: Launch, found: Regions, sector: int) -> int:
         return min(round(np.mean(each) * len(sides)), sum(in_array(x, sector) for x in set(arrays)))
     _, first, stop = byte_ranges(launch, found)
     lowest = min(array.bounds[0] for array in arrays)
-    order = np.argsort(first[:, 0])
-    first, stop = (first[order, 0] - lowest) // sector, -((lowest - stop[order, 0]) // sector)
-    reached = np.maximum.accumulate(stop)
-    return sector * int((reached - np.maximum(first, np.append(0, reached[:-1]))).sum())
+    return sector * _distinct((first[:, 0] - lowest) // sector, -((lowest - stop[:, 0]) // sector))
+
+
+def _distinct(first: Array, stop: Array) -> int:
+    """How many numbers are in at least one of some ranges."""
+    order = np.argsort(first)
+    reached = np.maximum.accumulate(stop[order])
+    return int((reached - np.maximum(first[order], np.append(0, reached[:-1]))).sum())
 
 
 def in_array(array: ArrayInfo, sector: int) -> int:
@@ -167,6 +171,7 @@ def _in_op(array: ArrayInfo, start: Sequence[Ints], shape: Shape, sector: int) -
         stops = [
             np.minimum(x + side, n) for x, side, n in zip(start, shape, array.shape, strict=True)
         ]
+        start = [np.maximum(x, 0) for x in start]
         in_row = (stops[-1] - 1) * inner // sector - start[-1] * inner // sector + 1
         lengths = [stop - first for stop, first in zip(stops[:-1], start, strict=False)]
         return math.prod(int(x.sum()) / x.size for x in (*lengths, in_row))
@@ -175,8 +180,10 @@ def _in_op(array: ArrayInfo, start: Sequence[Ints], shape: Shape, sector: int) -
         kind: dict[Shape, Array] = {}
         for firsts in chunks([start[axis] for axis in axes]):
             pairs = list(zip(axes, firsts, strict=True))
+            stops = [np.minimum(first + shape[axis], array.shape[axis]) for axis, first in pairs]
+            firsts = [np.maximum(first, 0) for first in firsts]
             phase = np.dot([array.strides[axis] % sector for axis in axes], firsts) % sector
-            sides = [np.minimum(shape[axis], array.shape[axis] - first) for axis, first in pairs]
+            sides = list(map(np.subtract, stops, firsts))
             mesh = [shape[axis] + 1 for axis in axes]
             code = np.ravel_multi_index(sides, mesh)
             for one in np.unique(code):
@@ -203,33 +210,52 @@ def _wastes_nothing(array: ArrayInfo, start: Sequence[Ints], shape: Shape, secto
 def _likeness(first: Ints, side: int, extent: int, stride: int, sector: int) -> object:
     """Equal for two ops only if they touch as many sectors, as far as this axis goes."""
     if not isinstance(first, np.ndarray):
-        return min(side, extent - first), first * stride % sector
+        return min(first, 0), min(side, extent - first), first * stride % sector
     return (first.shape, first.tobytes()) if first.size <= 2**12 else id(first)
 
 
 def _alike(launch: Launch, group: Group, sector: int) -> list[list[int]]:
-    """A group's accesses, in sets that touch as many sectors. A loop's steps are mostly alike."""
+    """A group's whole tiles, in sets that touch as many sectors. Most of a loop's are alike."""
     period = math.lcm(sector, USUAL_LINE)  # so that one sorting does for sectors and for lines
     if period not in (known := _ALIKE.setdefault(group, {})):
         alike: dict[object, list[int]] = {}
-        for at, (op, start) in enumerate(zip(group.written_ops, group.starts, strict=True)):
-            if op.array >= 0:
-                array, shape = launch.arrays[op.array], op.shape or (1,) * len(start)
-                axes = map(_likeness, start, shape, array.shape, array.strides, repeat(period))
-                alike.setdefault((op.name, op.array, shape, *axes), []).append(at)
+        for at, op in enumerate(group.written_ops):
+            if op.array >= 0 and not op.is_irregular:
+                array, shape = launch.arrays[op.array], op.shape
+                axes = map(_likeness, op.start, shape, array.shape, array.strides, repeat(period))
+                alike.setdefault((op.kind, op.array, shape, *axes), []).append(at)
         known[period] = list(alike.values())
     return known[period]
 
 
-def sector_bytes(launch: Launch, names: Collection[str], sector: int) -> list[int]:
-    """For each array, the bytes of all the sectors that the ops called `names` touched."""
+def spans(launch: Launch, group: Group, op: Op, sector: int) -> tuple[Array, Array, Array]:
+    """An irregular access as runs of sectors: the program, the first, and one past the last."""
+    found = with_pieces(launch, [(group, op)])
+    if not found.sites:
+        return found.program, found.program, found.program
+    row, first, stop = byte_ranges(launch, found)
+    lowest = launch.arrays[op.array].bounds[0]
+    return found.program[row], (first[:, 0] - lowest) // sector, -((lowest - stop[:, 0]) // sector)
+
+
+def _in_pieces(launch: Launch, group: Group, op: Op, sector: int) -> int:
+    """The sectors of an irregular access. One that a program names twice in it moves once."""
+    program, first, stop = spans(launch, group, op, sector)
+    apart = program * (stop.max(initial=0) + 1)
+    return _distinct(first + apart, stop + apart)
+
+
+def sector_bytes(launch: Launch, families: Collection[Family], sector: int) -> list[int]:
+    """For each array, the bytes of all the sectors that the ops of these families touched."""
     moved = [0] * len(launch.arrays)
     for group in launch.groups:
+        for op in group.irregular_ops:
+            if op.family in families:
+                moved[op.array] += sector * _in_pieces(launch, group, op, sector)
         for ops in _alike(launch, group, sector):
-            if group.written_ops[ops[0]].name not in names:
+            if (op := group.written_ops[ops[0]]).family not in families:
                 continue
-            op, start = group.written_ops[ops[0]], group.starts[ops[0]]
-            array, shape = launch.arrays[op.array], op.shape or (1,) * len(start)
+            array, start, shape = launch.arrays[op.array], op.start, op.shape
             if _wastes_nothing(array, start, shape, sector):
                 moved[op.array] += len(ops) * group.useful[ops[0]] * array.dtype.itemsize
             else:

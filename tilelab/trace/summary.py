@@ -23,7 +23,9 @@ class Traffic(NamedTuple):
 
 
 class Trace(ShownAsTable):
-    """What the launches inside a `tl.record` did. Every figure is counted, and exact.
+    """What the launches inside a `tl.record` did. Every figure is counted.
+
+    The figures are exact, unless `assumptions` says otherwise.
 
     >>> import numpy as np, tilelab as tl
     >>> with tl.record() as trace:
@@ -55,12 +57,12 @@ class Trace(ShownAsTable):
 
     @property
     def bytes_read(self) -> int:
-        """Bytes copied from arrays into tiles. An edge tile's overhang is not counted."""
+        """Bytes copied from arrays into tiles. Overhang and masked elements are not counted."""
         return sum(sum(launch.moved(READS)) for launch in self.launches)
 
     @property
     def bytes_written(self) -> int:
-        """Bytes copied from tiles into arrays. An edge tile's overhang is not counted."""
+        """Bytes copied from tiles into arrays. Overhang and masked elements are not counted."""
         return sum(sum(launch.moved(WRITES)) for launch in self.launches)
 
     @property
@@ -122,6 +124,11 @@ class Trace(ShownAsTable):
         """Why `fast` or `count` could not run a launch all at once. Empty when they could."""
         return [f"{launch.kernel}: {why}" for launch in self.launches for why in launch.fallbacks]
 
+    @property
+    def assumptions(self) -> list[str]:
+        """What `count` had to assume about indices and masks. Empty when it had their data."""
+        return [f"{one.kernel}: {what}" for one in self.launches for what in one.assumptions]
+
     def table(self) -> Table:
         def by_array(column: int) -> str:
             moved = {name: traffic[column] for name, traffic in self.traffic.items()}
@@ -146,6 +153,7 @@ class Trace(ShownAsTable):
         else:
             notes = ["Too many programs to look for hazards unasked; see trace.hazards."]
         notes += [f"Fallback in {why}" for why in dict.fromkeys(self.fallbacks)]
+        notes += [f"Assumed in {what}" for what in dict.fromkeys(self.assumptions)]
         return Table(f"Trace of {kernels or 'no launches'} (counted)", rows, notes)
 
     def _grids(self) -> str:

@@ -11,8 +11,8 @@ from tilelab.checks.diagnosis.evidence import Evidence
 from tilelab.checks.diagnosis.shrinking import shrink
 from tilelab.checks.patches import Access, Patch
 from tilelab.checks.verdict import Finding
-from tilelab.language.memory import OutsideArray
-from tilelab.trace.ops import Line
+from tilelab.language.addressing import OutsideArray
+from tilelab.trace.ops import Family, Line
 
 
 def _two_dimensional(run: Attempt) -> list[Access]:
@@ -143,8 +143,13 @@ def missing_transpose(evidence: Evidence) -> Finding | None:
         patch = Patch(transposed=access, swapped=access if swapped else None)
         if on_squares.cured_by(patch):
             ops = square.again(patch).ops
-            reduction = next((op for op in ops if op.name in ("sum", "max", "min")), None)
-            if reduction and access.reads and not swapped and all(op.name != "dot" for op in ops):
+            reduction = next((op for op in ops if op.family is Family.REDUCTION), None)
+            if (
+                reduction
+                and access.reads
+                and not swapped
+                and all(op.family is not Family.PRODUCT for op in ops)
+            ):
                 advice = "axis=0 runs down a tile's columns, and axis=1 along its rows."
                 text = f"The {reduction.name} is taken along the wrong axis of the tile: {advice}"
                 return Finding("wrong-axis", text, reduction.line)

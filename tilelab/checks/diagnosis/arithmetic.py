@@ -11,7 +11,7 @@ from tilelab.checks.diagnosis.evidence import Evidence, sound
 from tilelab.checks.patches import Patch
 from tilelab.checks.verdict import Finding
 from tilelab.dtypes import DType
-from tilelab.trace.ops import Shape
+from tilelab.trace.ops import Family, Shape
 
 NEUTRAL = (-np.inf, np.inf, 0, 1)  # these change no maximum, minimum, sum or product
 MOST_OPERATIONS = 5  # suspects that are tried, alone and in pairs
@@ -116,7 +116,7 @@ def integer_accumulator(evidence: Evidence) -> Finding | None:
         op
         for group in run.trace.groups
         for op in group.ops
-        if op.name == "dot" and not dtypes.is_float(group.ops[op.operands[0]].dtype)
+        if op.family is Family.PRODUCT and not dtypes.is_float(group.ops[op.operands[0]].dtype)
     )
     op = next((x for x in sums if x.dtype.itemsize < (8 if dtypes.is_float(x.dtype) else 4)), None)
     if not (op and sound(run.again(trial=run.task.trial(run.trial.case, _exact, run.trial.seed)))):
@@ -142,7 +142,7 @@ def narrow_accumulator(evidence: Evidence) -> Finding | None:
         op
         for op in run.ops
         if op.name in ("dot", "add", "atomic_add", "astype")
-        or (op.name == "store" and op.dtype != run.task.dtype_of(name))  # to a scratch array
+        or (op.family is Family.STORE and op.dtype != run.task.dtype_of(name))  # to a scratch array
         if dtypes.epsilon(op.dtype) > dtypes.epsilon(wanted) > 0
     ]
     if not rounding:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -14,7 +15,8 @@ from tilelab.checks.verdict import Finding
 from tilelab.dtypes import Array
 from tilelab.trace.hazards import subscript
 from tilelab.trace.launch import Group, Launch
-from tilelab.trace.ops import WRITES, ArrayInfo, Line, Shape
+from tilelab.trace.ops import WRITES, ArrayInfo, Family, Line, Shape
+from tilelab.trace.pieces import pieces
 
 
 @dataclass
@@ -35,17 +37,17 @@ class Tally:
 
 def touches(
     run: Attempt,
-    names: Collection[str],
+    families: Collection[Family],
     only: Callable[[Launch, Group], Collection[int]] = lambda _, group: range(len(group.ops)),
 ) -> list[Tally]:
-    """Tally the ops called `names`, by the check's name for each array, or else the kernel's."""
+    """Tally the ops of these families, by the check's name for each array, or the kernel's."""
     tallies: dict[object, Tally] = {}
     homes = {home.name: home for home in run.outcome.homes}
     for launch in run.trace.launches:
         owners = [run.name_of(array) for array in launch.arrays]
         for group in launch.groups:
             for at in sorted(only(launch, group)):
-                if (op := group.ops[at]).name not in names:
+                if (op := group.ops[at]).family not in families:
                     continue
                 array, name = launch.arrays[op.array], owners[op.array]
                 if (key := name or array.layout) not in tallies:
@@ -60,10 +62,10 @@ def touches(
                 times = tallies[key].times
                 tallies[key].by_line[op.line] += group.useful[at]
                 view = _same_view(times, homes[name], array) if name else times
-                for start in zip(*map(group.column, group.starts[at]), strict=True):
-                    view[tuple(slice(s, s + n) for s, n in zip(start, op.shape, strict=True))] += 1
-                if not array.shape:
-                    view += group.programs
+                _, starts, stops = pieces(op, group.lanes, array.shape)
+                for start, stop in zip(starts.tolist(), stops.tolist(), strict=True):
+                    box: Any = (*map(slice, start, stop), ...)
+                    view[box] += 1
     return list(tallies.values())
 
 
@@ -149,9 +151,9 @@ def _along(grid: Shape, axis: int) -> str:
 def _side_if_by_id(launch: Launch, arrays: list[int], axis: int, grid_axis: int) -> int | None:
     sides = set()
     for group in launch.groups:
-        for op, start in zip(group.ops, group.starts, strict=True):
-            if op.name in WRITES and op.array in arrays:
-                if np.any(start[axis] != group.ids[grid_axis] * op.shape[axis]):
+        for op in group.ops:
+            if op.family in WRITES and op.array in arrays:
+                if not op.start or np.any(op.start[axis] != group.ids[grid_axis] * op.shape[axis]):
                     return None
                 sides.add(op.shape[axis])
     return sides.pop() if len(sides) == 1 else None

@@ -6,7 +6,7 @@ from tilelab.checks.diagnosis.evidence import Evidence
 from tilelab.checks.patches import Patch
 from tilelab.checks.verdict import Finding
 from tilelab.trace.hazards import Hazard
-from tilelab.trace.ops import READS
+from tilelab.trace.ops import READS, Family
 
 ADVICE = {
     "write-write": "Whichever runs last wins.",
@@ -85,7 +85,9 @@ def plain_stores(evidence: Evidence) -> Finding | None:
 def _clears(run: Attempt, hazard: Hazard) -> bool:
     """Whether the stores that collide are of zeros, and so hold no part of a sum."""
     return any(
-        op.name == "store" and op.line == hazard.line and group.ops[op.operands[0]].name == "zeros"
+        op.family is Family.STORE
+        and op.line == hazard.line
+        and group.ops[op.operands[0]].name == "zeros"
         for group in run.trace.groups
         for op in group.ops
     )

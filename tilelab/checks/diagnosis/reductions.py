@@ -10,7 +10,7 @@ from tilelab.checks.diagnosis.evidence import Evidence
 from tilelab.checks.verdict import Finding
 from tilelab.dtypes import Array
 from tilelab.trace.launch import Group, Launch
-from tilelab.trace.ops import READS, WRITES
+from tilelab.trace.ops import READS, WRITES, Family
 
 
 def live_ops(launch: Launch, group: Group) -> set[int]:
@@ -19,16 +19,20 @@ def live_ops(launch: Launch, group: Group) -> set[int]:
     stored: dict[int, list[int]] = {}  # per array: later stores, with no read of it in between
     for at in reversed(range(len(group.ops))):
         op = group.ops[at]
-        covered = op.name in WRITES and any(
-            group.ops[later].shape == op.shape
-            and all(map(np.array_equal, group.starts[later], group.starts[at]))
-            for later in stored.get(op.array, [])
+        covered = (
+            op.family in WRITES
+            and op.start
+            and any(
+                group.ops[later].shape == op.shape
+                and all(map(np.array_equal, group.ops[later].start, op.start))
+                for later in stored.get(op.array, [])
+            )
         )
-        if (op.name in WRITES and not covered) or op.name in ("scalar", "fused"):
+        if (op.family in WRITES and not covered) or op.family in (Family.SCALAR, Family.FUSED):
             live.add(at)
-        if op.name == "store":
+        if op.family is Family.STORE and not op.is_irregular:
             stored.setdefault(op.array, []).append(at)
-        elif op.name == "load":
+        elif op.family is Family.LOAD:
             for array in next(aliases for aliases in launch.aliases if op.array in aliases):
                 stored.pop(array, None)
         if at in live:
@@ -100,11 +104,11 @@ def thrown_away(run: Attempt, what: str) -> Finding:
     if reset := next((op for op in starts if times[op.name, op.line] > 1), None):
         cause, line = "accumulator-reset", reset.line
         why = "the accumulator is made afresh inside the loop"
-    elif end.name in WRITES:
+    elif end.family in WRITES:
         why = "each store in the loop replaces the one before"
     elif any((ops[at].name, ops[at].line) == (end.name, end.line) for at in live):
         why = "each time round the loop, a new value replaces the running one"
-        if end.name == "load":
+        if end.family is Family.LOAD:
             why = "only the last is used. Is the line that uses them outside the loop?"
     elif any((x[at].name, x[at].line) == (end.name, end.line) for x, used in flows for at in used):
         cause = "unused-result"

@@ -11,7 +11,8 @@ from tilelab.checks.diagnosis.evidence import Evidence, sound
 from tilelab.checks.diagnosis.mends.order import Clue
 from tilelab.checks.execution import Runner, Stopped
 from tilelab.checks.verdict import Finding
-from tilelab.language.memory import OutsideArray
+from tilelab.language.addressing import OutsideArray
+from tilelab.trace.ops import Family
 
 GAPS = ("dropped-tail", "never-read", "never-written", "short-grid", "order-dependent")
 
@@ -22,7 +23,9 @@ def repair(evidence: Evidence, symptom: Finding | None) -> Finding | None:
     task, trial = original.task, original.trial
     arguments = [x for x in task.arguments(trial.case).values() if type(x) is int]
     usual = [1, *_sides(original), *arguments]
-    loads = ([op.line for op in one.ops if op.name == "load"] for one in original.trace.groups)
+    loads = (
+        [op.line for op in one.ops if op.family is Family.LOAD] for one in original.trace.groups
+    )
     if all(len(set(lines)) == len(lines) for lines in loads):  # no loop was seen, to be hidden
         usual += trial.case.values()
 

@@ -10,7 +10,7 @@ from tilelab.checks.diagnosis.evidence import Evidence
 from tilelab.checks.diagnosis.reductions import live_ops, matters, thrown_away
 from tilelab.checks.diagnosis.shrinking import tile_sides
 from tilelab.checks.verdict import Finding
-from tilelab.trace.ops import WRITES
+from tilelab.trace.ops import WRITES, Family
 
 PREFIX = "the scratch array "
 
@@ -23,7 +23,7 @@ def lost_parts(evidence: Evidence) -> Finding | None:
     name, written = stored[0].name.removeprefix(PREFIX), stored[0].times > 0
     loaded, used = (
         [x for x in tallies if x.name.startswith(PREFIX) and x.times.shape == written.shape]
-        for tallies in (touches(run, {"load"}), touches(run, {"load"}, live_ops))
+        for tallies in (touches(run, [Family.LOAD]), touches(run, [Family.LOAD], live_ops))
     )
     unread = written & (loaded[0].times == 0) if loaded else written
     if unread.any():

@@ -10,7 +10,7 @@ from tilelab.checks.diagnosis.evidence import Evidence, sound
 from tilelab.checks.diagnosis.shrinking import tile_sides
 from tilelab.checks.patches import Patch
 from tilelab.checks.verdict import Finding
-from tilelab.language.memory import OutsideArray
+from tilelab.language.addressing import OutsideArray
 from tilelab.trace.ops import WRITES
 
 
@@ -20,7 +20,7 @@ def surplus(evidence: Evidence) -> Finding | None:
     if not (run.error and run.error.is_a(OutsideArray) and evidence.cured_by(carry_on)):
         return None
     launch = run.again(carry_on).trace.launches[len(run.trace.launches)]
-    writers = [one for one in launch.groups if any(op.name in WRITES for op in one.ops)]
+    writers = [one for one in launch.groups if any(op.family in WRITES for op in one.ops)]
     if not writers or not (line := launch_line(launch)):
         return None
     needed = np.max([[np.max(ids) + 1 for ids in one.ids] for one in writers], axis=0)

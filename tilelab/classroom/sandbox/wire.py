@@ -12,6 +12,7 @@ from base64 import b64decode, b64encode
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -25,13 +26,15 @@ from tilelab.hardware import Cache, Costs, Fit, Link, Machine, Space, Threads
 from tilelab.hardware.fits import Evidence
 from tilelab.loops import Nest, ir
 from tilelab.schedulers.problem import Gemm
+from tilelab.trace.accesses import Box, Points
+from tilelab.trace.kinds import KINDS, Family, Kind
 from tilelab.trace.launch import Group, Launch
 from tilelab.trace.ops import ArrayInfo, Line, Op, Place
 
-RECORDS = (Job, Patch, Access, Outcome, Observed, Failure, Finding, Launch, Group, Op, ArrayInfo)
+RECORDS = (Job, Patch, Access, Outcome, Observed, Failure, Finding, Launch, Group, ArrayInfo)
 RECORDS += (Line, Place, Gemm, Machine, Space, Link, Threads, Fit, Cache, Costs, Evidence)  # type: ignore[assignment]
 RECORDS += (Nest, ir.Var, ir.Const, ir.Load, ir.Buffer, ir.Store, ir.For, ir.Axis, ir.Region)  # type: ignore[assignment]
-RECORDS += (ir.Block, ir.Apply)  # type: ignore[assignment]
+RECORDS += (ir.Block, ir.Apply, Box, Points)  # type: ignore[assignment]
 _name_of = functools.cache(lambda dtype: dtype.name)  # which numpy works out anew each time
 
 
@@ -61,6 +64,10 @@ def dumps(value: Any, *, stand_ins: bool = False) -> bytes:
             return tagged(tag, (x.dtype, x.shape, b64encode(x.tobytes()).decode()))
         if isinstance(x, str | float | None) or (isinstance(x, int) and x.bit_length() < 8000):
             return x
+        if type(x) is Op:  # the grader never runs one again, so its constants stay behind
+            where = x.place, x.access
+            flat = x.name, *x.line, x.dtype.name, x.flops, x.array, len(x.shape)
+            return ["Op", *map(encode, where), *flat, *x.shape, *x.operands]
         if type(x) in RECORDS:
             fields = (
                 x if isinstance(x, tuple) else [getattr(x, f.name) for f in dataclasses.fields(x)]
@@ -108,6 +115,20 @@ def _line(file: str, number: int, scope: str) -> Line:
     return Line(file if ours or re.fullmatch(r"<cell \d+>", file) else "", number, scope)
 
 
+def _op(place: Place | None, access: Box | Points | None, name: str, *rest: Any) -> Op:
+    line, (dtype, flops, array, rank), numbers = _line(*rest[:3]), rest[3:7], rest[7:]
+    kind, shape, operands = _kind(name), numbers[:rank], numbers[rank:]
+    return Op(
+        kind, line, shape, dtypes.resolve(dtype), operands, flops, array, place, access=access
+    )
+
+
+@lru_cache(256)
+def _kind(name: str) -> Kind:
+    """Elementwise kinds are made as they are met, since any of numpy's ufuncs can be one."""
+    return KINDS.get(name) or Kind(name, Family.ELEMENTWISE)
+
+
 def _range(*bounds: int) -> range:
     return range(*bounds)[:LONGEST_ITERATOR]
 
@@ -115,6 +136,7 @@ def _range(*bounds: int) -> range:
 BUILDERS: dict[str, Callable[..., Any]] = {
     **{record.__name__: record for record in RECORDS},
     "Line": _line,
+    "Op": _op,
     "array": _array,
     "scalar": lambda *fields: _array(*fields)[()],
     "dtype": dtypes.resolve,

@@ -1,0 +1,175 @@
+"""Where one call cannot stand for many programs, `fast` and `count` fall back or refuse."""
+
+import itertools
+import random
+import types
+
+import numpy as np
+import pytest
+from support import EXECUTORS
+
+import tilelab as tl
+
+
+def run(executor, kernel, grid, *arguments):
+    with tl.record(executor) as trace:
+        kernel[grid](*arguments)
+    return trace
+
+
+@pytest.mark.parametrize(
+    "steps", [lambda: reversed(range(2)), lambda: (k for k in (1, 0)), lambda: iter([1, 0])]
+)
+def test_an_iterator_is_used_up_by_the_first_program(steps):
+    @tl.kernel
+    def kernel(y, steps):
+        for k in steps:
+            tl.store(y, (tl.program_id(0), k), tl.full((1, 2), k + 1))
+
+    for executor in EXECUTORS:
+        trace = run(executor, kernel, 2, y := np.zeros((2, 4), "float32"), steps())
+        assert trace.bytes_written == 16
+        assert executor == "count" or y.tolist() == [[1, 1, 2, 2], [0] * 4]
+        assert executor == "step" or "steps is an iterator" in trace.fallbacks[0]
+
+
+def drawing(rng):
+    return lambda: rng.random()
+
+
+def counting():
+    count = itertools.count(1)
+    return lambda: next(count)
+
+
+def in_a_closure():
+    n = 0
+
+    def following():
+        nonlocal n
+        n += 1
+        return n
+
+    return following
+
+
+def in_an_attribute():
+    state = types.SimpleNamespace(n=0)
+
+    def following():
+        state.n += 1
+        return state.n
+
+    return following
+
+
+def in_a_numpy_array():
+    state = np.zeros(1)
+    return lambda: float(np.add(state, 1, out=state)[0])
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        lambda: random.Random(0).random,
+        lambda: drawing(random.Random(0)),
+        lambda: drawing(np.random.default_rng(0)),
+        lambda: [3.0, 2.0, 1.0].pop,
+        counting,
+        in_a_closure,
+        in_an_attribute,
+        in_a_numpy_array,
+    ],
+)
+@pytest.mark.parametrize("as_argument", [True, False])
+def test_python_state_that_each_program_changes(source, as_argument):
+    following = source()
+    expected = [following() for _ in range(3)]
+    following, y = source(), np.zeros(3)
+
+    @tl.kernel
+    def kernel(y, given):
+        tl.store(y, tl.program_id(0), tl.full(1, (given or following)(), "float64"))
+
+    trace = run("fast", kernel, 3, y, following if as_argument else None)
+    assert y.tolist() == expected
+    assert "stepped" in trace.fallbacks[0]
+
+
+@pytest.mark.parametrize("executor", ["step", "fast"])
+def test_a_dict_that_holds_an_array_keeps_its_updates(executor):
+    @tl.kernel
+    def kernel(state):
+        state["calls"] += 1
+        tl.store(state["y"], tl.program_id(0), tl.full(1, state["calls"]))
+
+    state = {"y": (y := np.zeros(3)), "calls": 0}
+    run(executor, kernel, 3, state)
+    assert (y.tolist(), state["calls"]) == ([1, 2, 3], 3)
+    assert state["y"] is y
+
+
+@pytest.mark.parametrize("executor", ["step", "fast"])
+@pytest.mark.parametrize("size", [1, 512])
+def test_float16_atomics_that_cancel_do_not_overflow(executor, size):
+    @tl.kernel
+    def kernel(y):
+        tl.atomic_add(y, 0, tl.full(size, 1000, "float16"))
+        tl.atomic_add(y, 0, tl.full(size, -1000, "float16"))
+
+    trace = run(executor, kernel, 100, y := np.zeros(size, "float16"))
+    assert not y.any()
+    assert not trace.fallbacks
+
+
+@tl.kernel
+def ones(y, size):
+    tl.store(y, tl.program_id(0), tl.full(size, 1))
+
+
+@pytest.mark.parametrize("executor", EXECUTORS)
+def test_a_store_to_an_array_of_repeated_elements_is_refused(executor):
+    repeated = np.lib.stride_tricks.as_strided(np.zeros(1), (4,), (0,))
+    with pytest.raises(tl.TileError, match="share memory"):
+        run(executor, ones, 2, repeated, 2)
+    with pytest.raises(tl.TileError, match="read-only"):
+        run(executor, ones, 2, np.broadcast_to(0.0, 4), 2)
+
+
+def test_count_stays_in_one_piece_past_two_to_the_31_elements():
+    @tl.kernel
+    def positions(y, size, dtype):
+        i = tl.program_id(0)
+        tl.store(y, i, i * size + tl.arange(size).astype(dtype))
+
+    y = tl.placeholder(2**33, "int64")
+    trace = run("count", positions, 2**20, y, 2**13, "int64")
+    assert (trace.bytes_written, trace.fallbacks) == (2**36, [])
+    with pytest.raises(tl.TileError, match="int32"):
+        run("count", positions, 2**20, y, 2**13, "int32")
+
+
+@pytest.mark.parametrize("executor", ["fast", "count"])
+def test_a_persistent_loop_runs_as_two_groups(executor):
+    @tl.kernel
+    def persistent(y, size):
+        for tile in range(tl.program_id(0), len(y) // size, tl.num_programs(0)):
+            tl.store(y, tile, tl.full(size, tile))
+
+    trace = run(executor, persistent, 132, y := np.zeros(2000), 2)
+    assert (len(trace.launches[0].groups), trace.fallbacks) == (2, [])
+    assert executor == "count" or y.tolist() == [x // 2 for x in range(2000)]
+    assert "range" not in globals()
+
+
+@pytest.mark.parametrize("function", [np.negative, np.isfinite])
+@pytest.mark.parametrize("tile", [1, 20])
+def test_a_result_that_goes_straight_into_an_array_with_gaps(function, tile):
+    @tl.kernel
+    def kernel(x, y):
+        tl.store(y, tl.program_id(0), function(tl.load(x, tl.program_id(0), tile)))
+
+    x = np.arange(1, 81, dtype="float32")[::4]
+    expected = function(x.copy())
+    run("fast", kernel, 20 // tile, x, y := np.zeros(40, expected.dtype)[::2])
+    assert y.tolist() == expected.tolist()
