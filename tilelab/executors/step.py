@@ -28,9 +28,11 @@ class Step(Program):
         """A new tile. Whatever overhangs the array, or is masked, holds the fill."""
         self.progress.tick()  # one program can be long
         in_array, in_tile = elements(op.access, op.shape, array.shape)
-        tile = np.empty(op.shape, op.dtype)
-        tile[...] = op.constants[0]
-        tile[in_tile] = values_in(array)[in_array]
+        found: Array = values_in(array)[in_array]
+        if found.shape == op.shape:
+            return found.copy()
+        tile = np.full(op.shape, op.constants[0], op.dtype)
+        tile[in_tile] = found
         return tile
 
     def write(self, array: Handle, op: Op, tile: Array) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -59,26 +60,35 @@ def box(
             * (writes and len(shape) < array.ndim)
         )
     index = program.aim(call, line, array, index, shape)
-    start, valid, inside, misses = [], [], [], False
-    for at, side, extent in zip(index, shape, array.shape, strict=True):
-        if type(at) is not int:
-            at = _whole(at, what, array)
-        first = at if by_element else at * side
-        span = (
-            first.recall(_span, side, extent)
-            if type(first) is Varying
-            else _span(first, side, extent)
-        )
-        start.append(values_of(first))
-        valid.append(span[0])
-        inside.append(span[1])
-        misses = misses | span[2]
-    target = Target(program, call, line, array, shape, Box(tuple(start)), tuple(valid), inside)
+    if set(map(type, index)) != {int}:
+        index = tuple(_whole(at, what, array) for at in index)
+    locate = _locate if program.lanes else _locate_ints
+    access, valid, inside, misses = locate(index, shape, array.shape, by_element)
+    target = Target(program, call, line, array, shape, access, valid, inside)
     if mask is not None:
         target, misses = _masked_box(target, mask, misses)
     if misses:
         raise _outside(array, index, shape, by_tile=not by_element and call != "scalar")
     return target
+
+
+def _locate(
+    index: tuple[Any, ...], shape: Shape, extents: Shape, by_element: bool
+) -> tuple[Box, Valid, Sequence[Ints], Any]:
+    """Where a tile lies, and then `_span`'s three answers for all its axes."""
+    start, valid, inside, misses = [], [], [], False
+    for at, side, extent in zip(index, shape, extents, strict=True):
+        first = at if by_element else at * side
+        varies = type(first) is Varying
+        span = first.recall(_span, side, extent) if varies else _span(first, side, extent)
+        start.append(values_of(first))
+        valid.append(span[0])
+        inside.append(span[1])
+        misses = misses | span[2]
+    return Box(tuple(start)), tuple(valid), tuple(inside), misses
+
+
+_locate_ints = lru_cache(4096)(_locate)  # programs come back to the same tiles
 
 
 def _span(first: Any, side: int, extent: int) -> tuple[Ints, Ints, Any]:

@@ -67,6 +67,8 @@ def _multiply_add(
     wide = dtypes.accumulator(a.dtype)
     if acc is None:
         return multiply(matmul, a, b, wide)
+    if a.dtype == b.dtype == acc.dtype == wide:
+        return matmul(a, b) + acc
     wide = np.promote_types(wide, dtypes.accumulator(acc.dtype))
     total: Array = multiply(matmul, a, b, wide) + acc.astype(wide, copy=False)
     return total.astype(acc.dtype, copy=False)

@@ -53,7 +53,8 @@ def user_frame() -> FrameType:
 
 def user_line() -> Line:
     frame = user_frame()
-    return Line(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_qualname)
+    code = frame.f_code
+    return Line(code.co_filename, frame.f_lineno, code.co_qualname)
 
 
 class Program:

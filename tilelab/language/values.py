@@ -30,19 +30,22 @@ class Value:
         Each argument is a tile, or a number that has been made a numpy array of its dtype.
         """
         program = current("a tile")
-        operands, constants, forms, data = [], [], [], []
+        operands, forms, data = [], [], []
         for one in arguments:
-            is_tile = isinstance(one, Value)
-            if is_tile:
-                operands.append(owned(one, program, f"the tile in {kind.name}")._op)
-            constants.append(None if is_tile else one)
-            forms.append(one._form if is_tile else Form((), one.dtype, ()))
-            data.append(one._data if is_tile else one)
+            if isinstance(one, Value):
+                if one._program is not program:
+                    raise _foreign(f"the tile in {kind.name}")
+                operands.append(one._op)
+                forms.append(one._form)
+                data.append(one._data)
+            else:
+                forms.append(Form((), one.dtype, ()))
+                data.append(one)
         form, flops, useful = kind.rule(*forms, **settings)
         line = program.line or user_line()
         op = Op(kind, line, form.shape, form.dtype, tuple(operands), flops, settings=settings)
         if len(operands) < len(arguments):
-            op.constants = tuple(constants)
+            op.constants = tuple(None if isinstance(one, Value) else one for one in arguments)
         position = program.record(op, useful, asked)
         return cls(program, position, form, program.compute(op, data))
 
@@ -75,8 +78,12 @@ def owned(value: V, program: Program, what: str) -> V:
             "tl.full and tl.arange."
         )
     if value._program is not program:
-        raise TileError(
-            f"{what} was made by another program. Programs share nothing on chip: pass values "
-            "through an array, from one launch to the next."
-        )
+        raise _foreign(what)
     return value
+
+
+def _foreign(what: str) -> TileError:
+    return TileError(
+        f"{what} was made by another program. Programs share nothing on chip: pass values "
+        "through an array, from one launch to the next."
+    )
