@@ -97,7 +97,7 @@ def test_any_size_can_be_estimated(scheduler):
         ("--tile=0x8x8", "1 or more"),
         ("--alpha=nan", "finite"),
         ("--scheduler=best-ever", "unknown scheduler"),
-        ("--scheduler=stream_k --split_k_slices=2", "splits goes with"),
+        ("--scheduler=stream_k --split_k_slices=2", "splits works only with"),
         ("--machine=h1000", "unknown machine"),
         ("--dtype=int8 --alpha=0.5", "whole numbers"),
         ("--m=10000000 --n=10000000", "--estimate-only"),

@@ -118,7 +118,7 @@ def test_count_refuses_a_scalar_whose_data_it_lacks():
         tl.scalar(work, tl.program_id(0))
         tl.store(work, tl.program_id(0) + 1, tl.zeros(1, "int32"))
 
-    with pytest.raises(tl.TileError, match="count does not have"):
+    with pytest.raises(tl.TileError, match="count executor does not have"):
         in_kernel(neighbour, work, executor="count", grid=2)
 
 

@@ -71,7 +71,7 @@ LONG = np.broadcast_to(np.float32(1), (4, 10**11))
         (lambda: tl.matmul(A, A.T, out_dtype="int32"), "would lose its values"),
         (lambda: tl.matmul(A, A.T, out_dtype="half"), "unknown dtype 'half'"),
         (lambda: tl.matmul(np.ones((2, 3, 3)), np.ones((3, 3, 3))), "batch axes"),
-        (lambda: tl.matmul(LONG, LONG.T), "K loop may take 262,144 steps"),
+        (lambda: tl.matmul(LONG, LONG.T), "K loop may take at most 262,144 steps"),
         (lambda: tl.matmul([[1], [1, 2]], A), "array of numbers"),
         (lambda: tl.matmul(tl.placeholder((4, 4), "float32"), A), "placeholder.*count"),
     ],

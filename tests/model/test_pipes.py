@@ -65,7 +65,7 @@ def test_it_is_near_the_measured_runs(size, ms):
 def test_a_trace_with_no_places_has_no_timeline():
     with tl.record() as trace:
         tl.relu([1.0])
-    with pytest.raises(tl.TileError, match=r"give tl\.load a space="):
+    with pytest.raises(tl.TileError, match=r"Pass space= to tl\.load"):
         tl.timeline(trace)
     assert "pipes" not in tl.estimate(trace, "toy").terms
 

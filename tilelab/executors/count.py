@@ -102,7 +102,7 @@ class Count(Program):
 
     def lacks(self, data: str) -> NoReturn:
         raise TileError(
-            f"tl.scalar needs the values of {data}, and count has no data for that. "
+            f"tl.scalar needs the values of {data}, and the count executor has no data for that. "
             'Pass a filled numpy array, or use executor="fast".'
         )
 

@@ -74,8 +74,8 @@ def _launch(
 ) -> None:
     if running.get() is not None:
         raise TileError(
-            "a kernel cannot launch another, and tl.matmul, tl.add and their siblings are "
-            "launches. On tiles, use tl.dot and the operators."
+            "a kernel cannot launch another kernel. Ready-made operations, such as tl.matmul "
+            "and tl.add, launch kernels too. On tiles, write tl.dot(x, y) and x + y."
         )
     call = Call(function, grid, args, kwargs, chosen_machine())
     call.dealing = dealing

@@ -57,7 +57,7 @@ def run(call: Call, earlier: Sequence[tuple[Launch, Call]]) -> Launch:
                 continue
             if family is Family.SCALAR:
                 raise TileError(
-                    f"tl.scalar needs data that count does not have: {hazard}. "
+                    f"tl.scalar needs data that the count executor does not have: {hazard}. "
                     'Use executor="step" to see what happens.'
                 )
             launch.assumptions.append(f"indices are taken from before the launch, though {hazard}")

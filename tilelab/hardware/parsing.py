@@ -105,10 +105,16 @@ def machine_from(stem: str, values: dict[str, Any]) -> Machine:
     )
     for role in ROLES:
         if not machine.works_from(role):
-            raise TileError(f'no entry of spaces has "{role}" in its holds, staging ones aside')
+            raise TileError(
+                f'no entry of spaces has "{role}" in its holds list. Add it to a space '
+                "that does not have staging = true."
+            )
     names = [GM, *(name for one in machine.spaces for name in (one.name, one.alias) if name)]
     if twice := [name for name in names if names.count(name) > 1]:
-        raise TileError(f"{twice[0]} names two of the spaces, or global memory too")
+        raise TileError(
+            f"the name {twice[0]} is used twice. Each space needs its own name and alias, "
+            f"and {GM} already stands for global memory."
+        )
     return replace(machine, links=_links(file, machine))
 
 

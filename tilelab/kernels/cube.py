@@ -150,7 +150,9 @@ def cube_matmul(
     """
     a, b, shape, k = matmul_operands(a, b, a_trans, b_trans)
     if a.ndim != b.ndim:
-        raise TileError(f"cube_matmul needs operands of one rank, got {a.shape} and {b.shape}")
+        raise TileError(
+            f"cube_matmul needs arrays with the same number of axes, got {a.shape} and {b.shape}"
+        )
     tile = matmul_tile(tile)
     panel, buffers = sizes((tile[2] if panel is None else panel, buffers), "(panel, buffers)")
     step = granule(a.itemsize)
@@ -160,7 +162,8 @@ def cube_matmul(
         )
     if panel % tile[2]:
         raise PlacementError(
-            "window", f"a panel of {panel} is not a whole number of tiles of k = {tile[2]}"
+            "window",
+            f"panel={panel} is not a whole number of tiles. Use a multiple of {tile[2]}",
         )
     c = output(shape, dtypes.accumulator(a.dtype))
     try:

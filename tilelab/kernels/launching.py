@@ -20,8 +20,8 @@ def operand(value: Any, what: str, least_rank: int) -> Any:
     """`value` as a numpy array or a placeholder, with `least_rank` to four axes."""
     if running.get() is not None:
         raise TileError(
-            "tl.matmul, tl.add, tl.relu and their siblings work on whole arrays, outside a kernel. "
-            "On tiles, write tl.dot(x, y), x + y and tl.maximum(x, 0)."
+            "ready-made operations, such as tl.matmul, tl.add and tl.relu, work on whole arrays, "
+            "outside a kernel. On tiles, write tl.dot(x, y), x + y and tl.maximum(x, 0)."
         )
     if isinstance(value, Placeholder):
         if value._values is None and chosen_executor("fast") != "count":

@@ -113,8 +113,8 @@ def matmul(
     gemm = Gemm(m, n, k, a.dtype, math.prod(batch), acc, out)
     schedule = on_cores(gemm, tile, chosen_machine("toy").cores, scheduler, workers, splits, order)
     if schedule.steps > MOST_OPS // 8:
-        limit = f"matmul's K loop may take {MOST_OPS // 8:,} steps"
-        raise TileError(f"{limit}, and {schedule.steps:,} is more; {FEWER_STEPS}")
+        limit = f"matmul's K loop may take at most {MOST_OPS // 8:,} steps"
+        raise TileError(f"{limit}, and this one takes {schedule.steps:,}; {FEWER_STEPS}")
     how = Recipe(schedule.tile, schedule.steps, a_trans, b_trans, acc, alpha, beta, wide)
     workers = 0 if workers is None and is_open_ended(scheduler, splits) else schedule.workers
 

@@ -54,9 +54,10 @@ def box(
     what, index = "element offset" if by_element else "tile index", sequence(index)
     if not len(index) == len(shape) == len(array.shape):
         raise TileError(
-            f"{array.name} has shape {array.shape}, so tl.{call} needs {array.ndim} of each: got "
-            f"{len(index)} in the {what} and {len(shape)} in the tile's shape {shape}"
-            + ". tile[None] puts an axis of 1 in front"
+            f"{array.name} has shape {array.shape}, so tl.{call} needs a {array.ndim}-D {what} and "
+            f"a {array.ndim}-D tile. Your {what} is {len(index)}-D, and your tile's shape "
+            f"{shape} is {len(shape)}-D."
+            + " Hint: tile[None] puts an axis of 1 in front."
             * (writes and len(shape) < array.ndim)
         )
     index = program.aim(call, line, array, index, shape)

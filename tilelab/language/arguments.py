@@ -44,7 +44,7 @@ def takes(function: Any, what: str, *parameters: str) -> None:
     try:
         inspect.signature(function).bind(*parameters)
     except TypeError as error:
-        raise TileError(f"{what} is called with ({', '.join(parameters)}): {error}") from None
+        raise TileError(f"{what} must accept ({', '.join(parameters)}): {error}") from None
 
 
 def seed_of(value: Any, what: str) -> int | None:

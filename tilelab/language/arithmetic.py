@@ -104,7 +104,10 @@ def _refuse_negative(exponent: Any) -> None:
     if type(low := bounds_of(exponent)[0]) is int and low < 0:
         if type(exponent) is Varying:
             exponent.split()
-        raise TileError(f'an integer tile has no power {exponent}; use .astype("float32") first')
+        raise TileError(
+            f"an integer tile cannot be raised to the negative power {exponent}. "
+            'Convert it with .astype("float32") first.'
+        )
 
 
 def _select(condition: Array, x: Array, y: Array) -> Array:

@@ -182,7 +182,10 @@ def _check_write(kind: Kind, call: str, array: Handle, dtype: DType) -> None:
             "Pass a copy, or a new array such as np.empty(shape, dtype)."
         )
     if array.repeats_elements and array.size:
-        raise TileError(f"tl.{call} cannot write {array.name}: its elements share memory")
+        raise TileError(
+            f"tl.{call} cannot write to {array.name}, because its elements share memory, "
+            "as they do after np.broadcast_to. Pass a copy of the array."
+        )
     to_integer = dtypes.is_float(dtype) and not dtypes.is_float(array.dtype)
     if to_integer or (array.dtype == dtypes.BOOL and dtype != dtypes.BOOL):
         raise TileError(

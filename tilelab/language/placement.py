@@ -53,13 +53,16 @@ def placed(
 ) -> Place:
     """The place that a kernel asked for, if a tile of this shape may have it."""
     if space is None:
-        raise TileError("an address or a buffer belongs to one on-chip memory; give space= too")
+        raise TileError(
+            "address= and buffer= need space= too, to say which on-chip memory you mean"
+        )
     space = machine.space(space)
     room = shape if buffer is None else buffer
     if len(room) != len(shape) or any(map(operator.gt, shape, room)):
         raise PlacementError(
             "valid-region",
-            f"a valid region of {units.dims(shape)} does not fit in a buffer of {units.dims(room)}",
+            f"a tile of {units.dims(shape)} does not fit in a buffer of {units.dims(room)}. "
+            "buffer= needs as many sides as the tile, and none may be shorter than the tile's.",
         )
     if not space.takes(room, dtype.itemsize):
         block = units.dims(space.block(dtype.itemsize))
@@ -107,7 +110,7 @@ def check_filled(op: Op) -> None:
             "never-filled",
             f"this reads a buffer{where} that was never filled: the {units.dims(op.shape)} "
             f"{op.dtype} tile from {op.line}\nLoad or move something there first. To start a sum, "
-            "tl.dot(a, b) with no accumulator overwrites.",
+            "call tl.dot(a, b) with no accumulator.",
         )
 
 

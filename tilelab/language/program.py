@@ -78,7 +78,7 @@ class Program:
     def record(self, op: Op, useful: Sequence[Ints], asked: placement.Asked | None = None) -> int:
         """Add an op to the list, and return its position."""
         if len(self.ops) == MOST_OPS:
-            raise TileError(f"a program may run {MOST_OPS:,} operations; {FEWER_STEPS}")
+            raise TileError(f"a program may run at most {MOST_OPS:,} operations; {FEWER_STEPS}")
         if prod(op.shape) > LARGE_TILE and self.really_runs:
             room = 3 * prod(op.shape) * max(op.dtype.itemsize, 4)  # with two operands beside it
             need_memory(room, f"working on a tile of {units.dims(op.shape)}")

@@ -123,7 +123,8 @@ class Shaping(Value):
         order = [axis_of(one, self.ndim, f"a tile of shape {self.shape}") for one in asked]
         if sorted(order) != list(range(self.ndim)):
             raise TileError(
-                f"transpose needs each axis of a tile of {self.shape} once, got {order}"
+                f"transpose must list each axis exactly once. The tile has shape {self.shape}, "
+                f"and your list is {order}."
             )
         if order == [*range(self.ndim - 2), self.ndim - 1, self.ndim - 2]:
             return self.T
@@ -193,4 +194,7 @@ def _positions(part: Any, side: int, shape: Shape) -> range | int:
             return taken
     except (IndexError, ValueError):
         pass
-    raise TileError(f"the index {part} takes nothing from a side of {side}, in a tile of {shape}")
+    raise TileError(
+        f"the index {part} selects no element of an axis of length {side}. "
+        f"The tile has shape {shape}."
+    )

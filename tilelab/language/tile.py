@@ -85,10 +85,10 @@ class Tile(Operators, Reductions):
 
     def _no_python_value(self, *_: object, **__: object) -> NoReturn:
         raise TileError(
-            "a tile's values cannot steer Python or leave the kernel. Use tl.where(mask, x, y) "
-            "in place of `if`, (p) & (q) in place of `p and q`, tl.maximum(x, y) in place of "
-            "max(x, y), tl.exp(x) in place of math.exp(x), "
-            "and tl.scalar to read an integer that may steer."
+            "Python cannot read a tile's values, so a tile cannot be a condition, a number or a "
+            "numpy array. Use tl.where(mask, x, y) in place of `if`, (p) & (q) in place of "
+            "`p and q`, tl.maximum(x, y) in place of max(x, y), and tl.exp(x) in place of "
+            "math.exp(x). To read one integer for an `if` or a `range`, use tl.scalar."
         )
 
     __bool__ = __int__ = __float__ = __index__ = __array__ = item = _no_python_value

@@ -53,8 +53,14 @@ def estimate(
         return tried[0] if tile is not None else _as_a_library(min(tried, key=preference), order)
     if any(setting is not None for setting in (tile, *settings)):
         if isinstance(work, Schedule):
-            raise TileError("a schedule already has its tiles and workers; make a new one")
-        raise TileError("a trace already has its tiles; record the kernel again with the new ones")
+            raise TileError(
+                "a schedule already has its tiles and workers. Leave those arguments out, "
+                "or make a new schedule with tl.schedule."
+            )
+        raise TileError(
+            "a trace already has its tiles, so estimate takes no tile or scheduler with it. "
+            "To try others, record the kernel again."
+        )
     if isinstance(work, Schedule):
         return of_schedule(work, chip)
     timings = tuple(Timing(one, chip) for one in trace_works(work, chip))
@@ -99,7 +105,10 @@ def fitting_tiles(gemm: Gemm, machine: Machine, lengths: list[int]) -> list[tupl
     if found := list(candidates.tiles(gemm, machine, lengths)):
         return found
     smallest = estimate(gemm, machine, (8, 8, 8))
-    raise TileError(f"even {smallest.subject} does not fit: {smallest.misfit()}. Pass a tile.")
+    raise TileError(
+        f"even {smallest.subject} does not fit: {smallest.misfit()}. "
+        "Pass a tile to estimate it anyway."
+    )
 
 
 def preference(result: Estimate) -> tuple[float, ...]:

@@ -103,7 +103,10 @@ def timeline(trace: Trace) -> Timeline:
         x for one in a_trace(trace).launches if one.machine for x in timelines(one, one.machine)
     ]
     if not found:
-        raise TileError("no kernel in this trace places a tile; give tl.load a space=")
+        raise TileError(
+            "no kernel in this trace places a tile in an on-chip memory, so there is no timeline. "
+            "Pass space= to tl.load."
+        )
     return max(found, key=lambda one: one.seconds)
 
 
@@ -113,7 +116,7 @@ def timelines(launch: Launch, machine: Machine) -> list[Timeline]:
     if ran_on and (ran_on.spaces != machine.spaces or ran_on.links.keys() != machine.links.keys()):
         raise TileError(
             f"{launch.kernel} placed its tiles in the memories of {ran_on.name}, and "
-            f"{machine.name} has others. Record it again with machine=..."
+            f"{machine.name} has different memories. Record it again with machine=..."
         )
     return [
         _scheduled(launch, *pair, machine)

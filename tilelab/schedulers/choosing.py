@@ -94,7 +94,9 @@ def _schedule(
     if splits is not None and function in (built_in.split_k, built_in.heuristic):
         options["splits"] = splits
     elif splits is not None and at_least_one(splits, "splits") > 1:
-        raise TileError(f"splits goes with split_k or heuristic, and {name} makes its own cuts")
+        raise TileError(
+            f"splits works only with the schedulers split_k and heuristic, and not with {name}"
+        )
     if order is not None:
         options["order"] = order
     if function in SCHEDULERS.values():

@@ -38,7 +38,10 @@ class OwnSchedule(Schedule):
             )
         for worker, pieces in enumerate(lists):
             if worker == self.workers:
-                raise TileError(f"{self.name} has lists for more than {self.workers:,} workers")
+                raise TileError(
+                    f"{self.name} returned lists for more than {self.workers:,} workers. "
+                    "Return one list for each worker."
+                )
             for piece in pieces if isinstance(pieces, Iterable) else [pieces]:
                 if not (isinstance(piece, tuple | list) and len(piece) == 2):
                     raise TileError(
@@ -52,7 +55,7 @@ class OwnSchedule(Schedule):
         steps = range(*steps) if whole_numbers(steps, 2) else steps
         if not isinstance(steps, range) or steps.step != 1:
             raise TileError(
-                f"a piece's steps are range(first, stop), and worker {worker} has "
+                f"a piece's steps must be a range(first, stop), but worker {worker} has "
                 f"{steps if isinstance(steps, range) else describe(steps)}"
             )
         if steps and not 0 <= steps.start < steps.stop <= self.steps:
