@@ -55,7 +55,7 @@ def test_canvas_lateness_is_a_column_and_its_penalty_is_kept(course):
     mine.grade(book=CANVAS)
     assert (mine.uploaded(), mine.column("penalty")["itoken_11"]) == (["1.5", "10", ""], "2.5")
     assert "Handed in late. The penalty is 2.5 points." in mine.page("feedback/itoken_11.html")
-    assert "itoken_11: 1.5 → 0\n" in mine.grade("--late-penalty", "6")
+    assert "itoken_11: 1.5 → 0 (late penalty: 2.5 → 4)" in mine.grade("--late-penalty", "6")
     mine.override("itoken_11,twice,6,")  # the penalty still applies,
     assert "itoken_11: 0 → 4" in mine.grade()
     mine.override("itoken_11,,9,")  # but not to a total

@@ -24,11 +24,15 @@ def test_an_appeal_and_a_penalty_outlast_regrades(mine):
     mine.override("itoken_11,half,2.5,Right but for <rounding>", "núñezana_12,,3,Copied")
     typed = (mine.out / "overrides.csv").read_bytes()
     printed = mine.grade(book=CANVAS)
-    assert "  itoken_11: 6 → 8.5 (half: 0 → 2.5)\n  núñezana_12: 10 → 3\n" in printed
+    assert "  itoken_11: 6 → 8.5 (half: 0 → 2.5)\n" in printed
+    assert "núñezana_12: 10 → 3 (the total is now set in overrides.csv)\n" in printed
     assert "No mark has changed" in mine.grade("--seed", 5, book=CANVAS)
     mine.hand_in(ITO, NO_TWICE)
     mine.hand_in(ANA, NO_HALF, NO_TWICE)
-    assert "itoken_11: 8.5 → 2.5 (twice: 6 → 0)" in mine.grade(book=CANVAS)
+    assert "gives itoken_11" not in printed
+    printed = mine.grade(book=CANVAS)
+    assert "itoken_11: 8.5 → 2.5 (twice: 6 → 0)" in printed
+    assert "gives itoken_11 2.5 for half, and the work earns 4." in printed
     assert mine.uploaded() == ["2.5", "3", ""]
     assert (mine.out / "overrides.csv").read_bytes() == typed
     said = "half: 2.5 of 4 Your instructor set this to 2.5, in place of 4. Right but for &lt;r"
@@ -60,6 +64,7 @@ def test_it_reads_the_same_however_it_was_saved(mine, saved):
     ("lines", "words"),
     [
         (["itokne_11,,3,"], "row 2: “itokne_11” is nobody in these submissions. Is it “itoken_11”"),
+        (["Ken Itoh,,3,"], "Is it “itoken_11”"),
         ([",half,3,"], "there is no student"),
         (["1.1,half,3,"], "is nobody"),
         (["kito,third,3,"], "mine has no exercise “third”. Write one of half, twice"),
@@ -75,7 +80,7 @@ def test_it_reads_the_same_however_it_was_saved(mine, saved):
         (["kito,half,EX,"], "only a whole lab"),
         (["kito,,3,", "Ken Ito,,4,"], "row 3: row 2 has the total of itoken_11 too"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_a_row_that_cannot_be_followed_stops_the_run(mine, lines, words):
     mine.override(*lines)
@@ -118,6 +123,7 @@ def test_only_the_exercises_in_doubt_need_points(mine):
     mine.override("itoken_11,half,4,")
     mine.grade()
     assert mine.column()["itoken_11"] == "4"
+    assert "and work on twice." in mine.page("feedback/itoken_11.html")
 
 
 def test_one_member_of_a_team_can_have_a_mark_of_their_own(course):
@@ -163,4 +169,27 @@ def test_a_folder_of_the_release_gives_its_marks_and_their_changes(course):
     assert ledger.possible == 8
     assert ledger.students["student"][:3] == ("scored", 4, dict(padding=2, double=2, negate=0))
     small.hand_in("student.ipynb")
-    assert "full marks: 8 → 10\n  student: 4 → 10\n" in small.grade()
+    printed = small.grade()
+    assert "full marks: 8 → 10\n  student: 4 → 10\n" in printed
+    assert "Somebody" not in printed
+
+
+def test_an_appeal_that_was_typed_into_a_folder_of_the_release_is_pointed_out(course):
+    small = course(name="small")
+    shutil.copytree(ROOT / "tests/released/dfc60c8/results", small.out)
+    save(sheet := small.out / "grades.csv", [row | {"points": "7"} for row in rows(sheet)])
+    small.hand_in("student.ipynb", NO_TWICE)
+    printed = small.grade()
+    assert "student: 7 → 4" in printed
+    assert "undoes any points that they typed. Put those in overrides.csv" in printed
+    assert rows(small.out / "grades.old1.csv")[0]["points"] == "7"
+
+
+def test_a_change_that_comes_from_a_penalty_or_a_total_says_so(mine):
+    mine.hand_in("ngli_LATE_13_903_lab.ipynb")
+    mine.grade()
+    assert "ngli_13: 10 → 8 (late penalty: 0 → 2)" in mine.grade("--late-penalty", 2)
+    mine.override("ngli_13,,9,")
+    assert "ngli_13: 8 → 9 (the total is now set in overrides.csv)" in mine.grade()
+    mine.override()
+    assert "ngli_13: 9 → 8 (the total is no longer set in overrides.csv)" in mine.grade()

@@ -92,7 +92,7 @@ def test_moodle_takes_the_grades_the_comments_and_the_files(course):
     assert "Moodle will skip the mark of Ken Ito_31" in mine.grade(book=exported)
     grade, comment = lms.moodle_grades(filled)[31]
     assert (grade, comment.count("Marks for")) == (None, 1)
-    assert text_of(comment).startswith("See me. Soon. Marks for mine: 11 of 10.")
+    assert text_of(comment).startswith("See me. Soon. Marks for mine: 11 of 10. Your instructor")
 
 
 def test_moodle_gives_a_teams_feedback_to_its_members(course):
@@ -102,7 +102,9 @@ def test_moodle_gives_a_teams_feedback_to_its_members(course):
     mine.hand_in(in_moodle("Blue_5"))
     mine.hand_in(in_moodle("Default group"))
     book = worksheet(*((id, f"P{id} Q", "Submitted", team) for id, team in teams.items()))
-    assert "return feedback to Default group" in mine.grade(book=book)
+    printed = mine.grade(book=book)
+    assert "return feedback to Default group" in printed
+    assert "wrong students: that of Blue_5 to P5 Q; that of Red_7 to P7 Q. Read" in printed
     files = lms.moodle_files(mine.out / "feedback-moodle.zip", {7: [5, 6], 5: [7]})
     assert {x: "6 of 10" in own["feedback.html"] for x, own in files.items()} == {5: 1, 6: 1, 7: 0}
 
@@ -131,3 +133,13 @@ def test_each_students_own_code_is_a_python_file(course):
     assert kinds == ["Import", "half", "twice", "Expr", "Assign"]
     assert "return n // 2" in code
     assert "# this is (not Python" in code
+
+
+def test_a_script_beside_the_notebook_is_part_of_the_students_code(course):
+    mine = course()
+    mine.hand_in("ito/lab.ipynb")
+    mine.hand_in("ng/lab.ipynb")
+    mine.files["ito/mine.py"] = "def helper(n):\r\n    return n\r\n"
+    mine.grade()
+    code = ast.parse((mine.out / "answers/ito.py").read_text("utf-8"))
+    assert [node.name for node in code.body] == ["half", "twice", "helper"]

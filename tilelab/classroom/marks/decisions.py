@@ -101,10 +101,7 @@ class Decisions:
         ]
         yield from self.marking.remarks(waiting)
         for one in grades:
-            for name, part in (*one.parts.items(), ("the total", one.total)):
-                if (part.override.points or 0) > part.possible:
-                    given, most = number(part.points), number(part.possible)
-                    yield f"{overrides.FILE} gives {one.student} {given} for {name}, out of {most}."
+            yield from _odd_overrides(one)
         if late := [str(one.student) for one in grades if one.lateness.late]:
             rule = f"The penalty is {self.penalty}" if self.penalty.amount else "No penalty is set"
             yield f"Late: {'; '.join(late)}. {rule}."
@@ -115,6 +112,17 @@ class Decisions:
                 f"{self.folder.name_of(path)} is not read. Save it as “CSV UTF-8”, under the name "
                 f"{path.name.partition('.')[0]}.csv."
             )
+
+
+def _odd_overrides(grade: Grade) -> Iterator[str]:
+    """They count all the same. But an appeal that a regrade has overtaken now costs points."""
+    for name, part in (*grade.parts.items(), ("the total", grade.total)):
+        if (given := part.override.points) is not None:
+            gives = f"{overrides.FILE} gives {grade.student} {number(given)} for {name}"
+            if given > part.possible:
+                yield f"{gives}, out of {number(part.possible)}."
+            elif given < (part.earned or 0):
+                yield f"{gives}, and the work earns {number(part.earned)}."
 
 
 def digests_of_sheets(folder: Path) -> dict[str, str]:

@@ -18,6 +18,7 @@ from tilelab.classroom.grading.results import (
     write_whole,
 )
 from tilelab.classroom.intake.naming import CANVAS, MOODLE, Student
+from tilelab.classroom.reports.folder import Files
 from tilelab.classroom.reports.sheets import as_csv, records
 from tilelab.errors import TileError
 
@@ -45,6 +46,8 @@ class Standing(NamedTuple):
     points: float | None
     parts: dict[str, float | None]
     people: list[Person]
+    penalty: float = 0
+    overridden: bool = False  # whether the total is
 
     def __str__(self) -> str:
         return self.outcome if self.points is None else number(self.points)
@@ -114,12 +117,7 @@ class Ledger:
         """Give `later` this one's history and what has changed since, and return the latter."""
         when, changes = f"{datetime.now():%Y-%m-%d %H:%M}", []
         for name, before, after in _pairs(self.students, later.students) if self.students else ():
-            old, new = before.parts if before else {}, after.parts if after else {}
-            parts = [
-                f"{x}: {number(old[x])} → {number(new[x])}"
-                for x in new
-                if old.get(x) is not None and new[x] not in (None, old[x])
-            ]
+            parts = list(_reasons(before, after)) if before and after else []
             texts = str(before or ABSENT), str(after or ABSENT)
             if (parts or texts[0] != texts[1]) and set(texts) != {ABSENT, MISSING}:
                 changes.append(Change(when, name, *texts, "; ".join(parts)))
@@ -142,17 +140,32 @@ class Ledger:
         write_whole(folder / FILE, json.dumps(fields, indent=1).encode())
 
 
-def earlier_marks(folder: Path) -> tuple[Ledger, list[str]]:
+def earlier_marks(folder: Files) -> tuple[Ledger, list[str]]:
     """For a regrade, which goes on whatever has become of grades.csv. Also gives remarks."""
-    ledger = Ledger.read(folder) if (folder / FILE).exists() else None
+    path = folder.path
+    ledger = Ledger.read(path) if (path / FILE).exists() else None
     try:
         if ledger is None:
-            return Ledger.read(folder), []
-        typed = "; ".join(ledger.typed_over(folder))
+            remark = (
+                f"Somebody edited {GRADES}, and this run undoes any points that they typed. Put "
+                "those in overrides.csv, where they last, and grade again."
+            )
+            return Ledger.read(path), [remark] * folder.is_edited(GRADES)
+        typed = "; ".join(ledger.typed_over(path))
     except TileError as error:
         return ledger or Ledger(), [f"The earlier {GRADES} could not be compared: {error}."]
     advice = "That does not count: put it in overrides.csv, and grade again"
     return ledger, [f"Somebody typed into {GRADES}: {typed}. {advice}."] * bool(typed)
+
+
+def _reasons(before: Standing, after: Standing) -> Iterator[str]:
+    for name, points in after.parts.items():
+        if (old := before.parts.get(name)) is not None and points not in (None, old):
+            yield f"{name}: {number(old)} → {number(points)}"
+    if before.overridden != after.overridden:
+        yield f"the total is {'now' if after.overridden else 'no longer'} set in overrides.csv"
+    elif after.points is not None and before.penalty != after.penalty:
+        yield f"late penalty: {number(before.penalty)} → {number(after.penalty)}"
 
 
 def _pairs(

@@ -55,7 +55,9 @@ class People:
             some = " and ".join(f"“{one}”" for one in fitting[:4])
             raise record.error(f"“{name}” fits {some}. Write the name as grades.csv has it")
         if not fitting:
-            close = difflib.get_close_matches(name, self.spelt, 1)
+            known = [spelling for spelling, some in self.known.items() if len(some) == 1]
+            nearest = difflib.get_close_matches(letters(name), known, 1, cutoff=0.75)
+            close = [one for spelling in nearest for one in self.known[spelling]]
             advice = f"Is it “{close[0]}”?" if close else "Write the name as grades.csv has it."
             raise record.error(
                 f"“{name}” is nobody in these submissions. {advice} A student who handed in "

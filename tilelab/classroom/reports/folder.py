@@ -59,9 +59,13 @@ class Files:
         if self.digests.pop(name, None) and (self.path / name).exists():
             self._set_aside(self.path / name)
 
+    def is_edited(self, name: str) -> bool:
+        target = self.path / name
+        return target.is_file() and digest(target.read_bytes()) != self.digests.get(name)
+
     def remove_unedited(self, name: str) -> bool:
         target = self.path / name
-        if not target.is_file() or digest(target.read_bytes()) != self.digests.get(name):
+        if not target.is_file() or self.is_edited(name):
             return False
         target.unlink()
         del self.digests[name]

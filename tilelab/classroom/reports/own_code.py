@@ -7,11 +7,13 @@ from tilelab.classroom.exercises import Lab
 from tilelab.lab.statements import split
 
 
-def own_code(lab: Lab, cells: Mapping[int, str]) -> bytes:
+def own_code(lab: Lab, cells: Mapping[int, str], scripts: Mapping[str, str]) -> bytes:
     """Without what the lab supplies, which every student would seem to have copied.
 
+    The `scripts` that came with the notebook follow its code.
     It is always Python, as those checkers need: lines that are not become comments.
     """
+    cells = {**cells, **dict(enumerate(scripts.values(), max(cells, default=0) + 1))}
     given = {cell.source for cell in lab.notebook.cells}
     statements, broken = split({n: code for n, code in cells.items() if code not in given})
     pieces = [

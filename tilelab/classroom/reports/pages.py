@@ -106,7 +106,9 @@ def comment(lab: Lab, grade: Grade) -> str:
 
 def _about(lab: Lab, grade: Grade) -> dict[str, Any]:
     marks = list(map(for_student, grade.result.marks))
-    return {"lab": lab, "grade": grade, "result": grade.result, "marks": marks}
+    short = {name for name, one in grade.parts.items() if (one.points or 0) < one.possible}
+    to_mend = [one for one in marks if not one.passed and one.exercise in short]
+    return {"lab": lab, "grade": grade, "result": grade.result, "marks": marks, "to_mend": to_mend}
 
 
 def explanation(mark: Mark) -> str:

@@ -9,6 +9,7 @@ from tilelab.classroom.exercises import Lab
 from tilelab.classroom.grading.submission import Submission
 from tilelab.classroom.intake.spelling import letters
 from tilelab.classroom.marks.grades import Grade
+from tilelab.classroom.marks.people import People
 from tilelab.classroom.reports import pages
 from tilelab.classroom.reports.folder import Files
 
@@ -53,7 +54,20 @@ class Returns:
             elif not folder.remove_unedited(name):
                 folder.retire(name)
 
-    def remarks(self) -> Iterator[str]:
+    def remarks(self, people: People) -> Iterator[str]:
+        participants = {row.student.id: row.student for row in people.matches.rows.values()}
+        mistaken = [
+            f"that of {team} to {participants[team.id].name}"
+            for team, members in people.matches.teams.items()
+            if team.system == "Moodle"
+            and team.id in participants.keys() - {one.id for one in members}
+        ]
+        if mistaken and self.files["Moodle"]:
+            yield (
+                "Older versions of Moodle take a team's id for a participant's, and would give the "
+                f"feedback files to the wrong students: {'; '.join(mistaken)}. Read the names on "
+                "Moodle's confirmation page before you accept the zip."
+            )
         if self.left_out:
             yield (
                 f"The LMS has no number by which to return feedback to {'; '.join(self.left_out)}. "

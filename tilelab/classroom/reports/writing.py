@@ -37,7 +37,7 @@ class Writer:
     def __init__(self, decisions: Decisions, submissions: Sequence[Submission]) -> None:
         self.decisions, self.people = decisions, decisions.people
         self.lab, self.folder = decisions.lab, decisions.folder
-        self.earlier, remarks = ledger.earlier_marks(self.folder.path)
+        self.earlier, remarks = ledger.earlier_marks(self.folder)
         self.report = Report(self.folder.seed, bool(self.earlier.students), remarks=remarks)
         self.returns = Returns(self.lab)
         everybody = [*(one.student for one in submissions), *self.people.team_of]
@@ -59,7 +59,7 @@ class Writer:
         if notebooks := dict(submission.handed_in.notebooks):
             cells = notebooks.get(result.file, next(iter(notebooks.values())))
             name = f"answers/{Path(self.names[result.student]).stem}.py"
-            self.folder.write(name, own_code(self.lab, cells))
+            self.folder.write(name, own_code(self.lab, cells, submission.handed_in.scripts))
             self.stale.discard(name)
 
     def finish(self, source: Path | None, containment: str) -> Report:
@@ -75,7 +75,7 @@ class Writer:
         else:
             folder.retire(FILLED)
         report.uploads += [folder.path / name for name in self.returns.write(folder)]
-        report.remarks += self.returns.remarks()
+        report.remarks += self.returns.remarks(self.people)
         folder.write(ledger.GRADES, grades_csv(lab, report.grades), students)
         if now.changes:
             folder.write("changes.csv", now.changes_csv())
@@ -116,7 +116,9 @@ class Writer:
                 if member == one.student or member not in own:
                     row = self.people.row(member)
                     people.append(Person.of(row.student, row.address) if row else Person.of(member))
-            now.students[str(one.student)] = Standing(one.outcome, one.points, one.figures, people)
+            now.students[str(one.student)] = Standing(
+                one.outcome, one.points, one.figures, people, one.penalty, one.total.is_overridden
+            )
         return now
 
     def _fill(self, book: Gradebook, students: Sequence[str] | None) -> None:
