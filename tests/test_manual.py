@@ -87,13 +87,14 @@ def test_the_command_runs(line):
 
 
 def test_the_install_commands_are_those_that_are_tried():
-    """CI runs the second, and tests/test_jupyterlab.py what the first starts."""
+    """CI runs the second, tests/test_jupyterlab.py the first, and test_website.py the third."""
     commands = [line for line in lines(README, "sh") if line.startswith(INSTALL)]
     assert commands == [
         f"{INSTALL}-e . && .venv/bin/tilelab start",
         f'{INSTALL}-q -e ".[dev]" && .venv/bin/pytest',
+        f'{INSTALL}-q -e ".[site]" && .venv/bin/python -m website',
     ]
-    for_windows = [x.replace("python3", "py").replace(" -q", "") for x in commands]
+    for_windows = [x.replace("python3", "py").replace(" -q", "") for x in commands[:2]]
     assert lines(README, "bat") == [x.replace("/bin/", "\\Scripts\\") for x in for_windows]
 
 

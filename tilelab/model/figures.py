@@ -159,7 +159,7 @@ class Estimate(ShownAsTable):
 
     @property
     def dtype(self) -> str | None:
-        """That of most of the `dot`s, if there are any."""
+        """That of most of the `dot` calls, if there are any."""
         return main_dtype(sum((Counter(launch.work.flops) for launch in self.launches), Counter()))
 
     @property
