@@ -7,7 +7,7 @@ from pathlib import Path
 import classes
 import nbformat
 import pytest
-from terms import ANA, CANVAS, ITO, PLAIN, QUESTION, SAVED, rows, save
+from terms import ANA, CANVAS, ITO, PLAIN, QUESTION, SAVED, in_moodle, rows, save
 
 import tilelab as tl
 from tilelab.classroom.exercises import open_lab
@@ -143,6 +143,44 @@ def test_an_answer_that_changed_is_flagged_and_marked_again(mine):
     assert f"{KEN}: 12 → needs marking" in mine.grade()
     mine.files[ITO] = first
     assert f"{KEN}: needs marking → 11" in mine.grade()
+
+
+def test_points_outlast_the_end_of_blind_marking(course):
+    mine = course(LAB)
+    mine.hand_in(in_moodle("Participant_31"), answer="So.")
+    mine.hand_in(in_moodle("Participant_32"), answer="So.")
+    mine.grade()
+    mine.mark(Participant_31=("2", ""), Participant_32=("1", ""))
+    mine.grade()
+    mine.files = dict(
+        zip(map(in_moodle, ["Li Ng_31", "Al Bo_32"]), mine.files.values(), strict=True)
+    )
+    assert "No mark has changed" in mine.grade()
+    assert mine.column() == {"Al Bo_32": "11", "Li Ng_31": "12"}
+
+
+def test_points_are_not_taken_for_another_student_or_scale(mine):
+    mine.grade()
+    mine.mark(**{KEN: ("2", ""), NUNEZ: ("0", "")})
+    ken, ana = rows(sheet := mine.out / "marking/why.csv")
+    save(sheet, [ken | {"code": ana["code"]}, ana | {"code": ken["code"]}])
+    assert f"row 2: it names {KEN}, and has the code of {NUNEZ}" in mine.run().output
+    save(sheet, [ken, ana])
+    mine.lab.write_text(LAB.replace("points=2", "points=10"))
+    assert "row 2: it was marked out of 2, and why now has 10 points" in mine.run().output
+    save(sheet, [ken | {"points": "10", "out of": "10"}, ana | {"out of": "10"}])
+    mine.grade()
+    assert mine.column() == {KEN: "20", NUNEZ: "10"}
+
+
+def test_the_sheet_of_another_lab_gives_no_points(course, mine):
+    other = course(LAB, "other")
+    other.hand_in(ANA, answer="=1+1")
+    for one in (mine, other):
+        one.grade()
+    mine.mark(to=other.out.resolve() / "marking/why.csv", **{NUNEZ: ("2", "")})
+    assert "1 marked answer fitted no submission or no question of this lab" in other.grade()
+    assert other.column("outcome") == {NUNEZ: "needs marking"}
 
 
 def test_markers_share_the_answers_out(mine):

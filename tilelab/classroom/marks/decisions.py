@@ -40,7 +40,7 @@ class Decisions:
         self.extensions = lateness.read_extensions(folder.path, people)
         self.answers = {
             one.student: [
-                marking.answer_to(x, str(one.student), one.handed_in) for x in lab.questions
+                marking.answer_to(lab.name, x, one.student, one.handed_in) for x in lab.questions
             ]
             for one in submissions
             if one.handed_in.written

@@ -48,6 +48,7 @@ class Standing(NamedTuple):
     people: list[Person]
     penalty: float = 0
     overridden: bool = False  # whether the total is
+    id: str = ""  # the LMS's, of a submission
 
     def __str__(self) -> str:
         return self.outcome if self.points is None else number(self.points)
@@ -171,7 +172,9 @@ def _reasons(before: Standing, after: Standing) -> Iterator[str]:
 def _pairs(
     before: dict[str, Standing], after: dict[str, Standing]
 ) -> Iterator[tuple[str, Standing | None, Standing | None]]:
-    """Each row with its earlier self, which may have had the gradebook's name, or the team's."""
+    """Each row with its earlier self, which may have had another name, or been a team's."""
+    renamed = {one.id: name for name, one in after.items() if one.id and name not in before}
+    before = {x if x in after else renamed.get(one.id, x): one for x, one in before.items()}
     had = {person: name for name, one in before.items() for person in one.people}
     counted = {person for one in after.values() for person in one.people}
     for name, one in after.items():

@@ -8,16 +8,18 @@ import hashlib
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from tilelab import units
 from tilelab.classroom.grading.results import number
+from tilelab.classroom.intake.naming import Student
 from tilelab.classroom.intake.notebooks import HandedIn
 from tilelab.classroom.questions import Question
 from tilelab.classroom.reports.folder import Folder
-from tilelab.classroom.reports.sheets import Record, as_csv, records
+from tilelab.classroom.reports.sheets import Record, as_csv, figure, records
 
 FOLDER = "marking"
 COLUMNS = ("question", "student", "answer", "points", "out of", "comment", "note", "code")
@@ -27,7 +29,8 @@ NOTHING = "Nothing was written."
 
 
 class Answer(NamedTuple):
-    student: str
+    lab: str
+    student: Student
     question: Question
     text: str
     note: str = ""  # for the marker
@@ -35,7 +38,8 @@ class Answer(NamedTuple):
 
     @property
     def owner(self) -> str:
-        return f"w1-{_digest(self.question.name, self.student)}"
+        """By the LMS's id, since a name changes, as it does when blind marking ends."""
+        return f"w1-{_digest(self.lab, self.question.name, self.student.id or self.student.name)}"
 
     @property
     def code(self) -> str:
@@ -55,28 +59,26 @@ class Entry(NamedTuple):
     comment: str
 
 
-def answer_to(question: Question, student: str, handed_in: HandedIn) -> Answer:
+def answer_to(lab: str, question: Question, student: Student, handed_in: HandedIn) -> Answer:
     """From all the student's notebooks for the lab, since any of them may be the one meant."""
     found = {file: one.answers.get(question.name) for file, one in handed_in.written.items()}
     texts = {text: file for file, text in found.items() if text}
-    look = f"Look in {', '.join(found)}."
+    look, answer = f"Look in {', '.join(found)}.", partial(Answer, lab, student, question)
     if len(texts) > 1:
         every = "\n\n".join(f"In {file}:\n{text}" for text, file in texts.items())
-        return Answer(student, question, every, "The student's notebooks have different answers.")
+        return answer(every, "The student's notebooks have different answers.")
     for text, file in texts.items():
         has_picture = re.search(r"!\[.{,200}\]\(|<img\b", text)
-        return Answer(
-            student, question, text, f"It has a picture. Look in {file}." * bool(has_picture)
-        )
+        return answer(text, f"It has a picture. Look in {file}." * bool(has_picture))
     has_cell = "" in found.values()
     opening = "The answer's cell is empty" if has_cell else "There is no cell for this answer"
     if elsewhere := next((x.elsewhere for x in handed_in.written.values() if x.elsewhere), ""):
-        return Answer(student, question, elsewhere, f"{opening}, so this is other text. {look}")
+        return answer(elsewhere, f"{opening}, so this is other text. {look}")
     if handed_in.other or handed_in.damaged:
-        return Answer(student, question, "", f"{opening}, but other files were handed in too.")
+        return answer("", f"{opening}, but other files were handed in too.")
     if not has_cell:
-        return Answer(student, question, "", f"{opening}. {look}")
-    return Answer(student, question, "", f"{NOTHING} It gets 0 unless you give points.", True)
+        return answer("", f"{opening}. {look}")
+    return answer("", f"{NOTHING} It gets 0 unless you give points.", True)
 
 
 def sheets_in(folder: Path) -> list[Path]:
@@ -93,13 +95,14 @@ class Marking:
         self.entries: dict[str, list[Entry]] = defaultdict(list)  # by code
         self.versions: dict[str, set[str]] = defaultdict(set)  # the codes with entries, by owner
         self.listed: dict[Path, set[str]] = {}  # the codes in each sheet
-        most = {one.code: one.question.points for one in answers}
+        self.by_code = {one.code: one for one in answers}
+        self.names = {str(one.student) for one in answers}
         for path in sheets_in(folder.path):
             self.listed[path] = set()
             for record in records(path, ("points", "code")):
-                self._read(record, most)
+                self._read(record)
 
-    def _read(self, record: Record, most: Mapping[str, float]) -> None:
+    def _read(self, record: Record) -> None:
         entry = Entry(record, record.figure("points"), record.comment())
         typed = entry.points is not None or entry.comment
         if not (code := CODE.fullmatch(record["code"].lower())):
@@ -109,14 +112,29 @@ class Marking:
                     "whole, or give the points in overrides.csv"
                 )
             return
-        if entry.points is not None and entry.points > most.get(code[0], entry.points):
-            raise record.error(
-                f"{number(entry.points)} is more than the question's {number(most[code[0]])} points"
-            )
+        if entry.points is not None and code[0] in self.by_code:
+            self._confirm(record, entry.points, self.by_code[code[0]])
         self.listed[record.path].add(code[0])
         if typed:
             self.entries[code[0]].append(entry)
             self.versions[code[1]].add(code[0])
+
+    def _confirm(self, record: Record, points: float, answer: Answer) -> None:
+        """That the marker gave these points to this answer, and on the question's scale."""
+        worth = number(answer.question.points)
+        if record["student"] in self.names - {str(answer.student)}:
+            raise record.error(
+                f"it names {record['student']}, and has the code of {answer.student}. Were only "
+                "some of the columns sorted or copied?"
+            )
+        scale = figure(record["out of"], exact=True)  # which a spreadsheet may have rounded
+        if scale is not None and abs(scale - answer.question.points) > 0.01:
+            raise record.error(
+                f"it was marked out of {record['out of']}, and {answer.question.name} now has "
+                f"{worth} points. Bring the sheet's “points” and “out of” up to date"
+            )
+        if points > answer.question.points:
+            raise record.error(f"{number(points)} is more than the question's {worth} points")
 
     def marked(self, answer: Answer) -> Marked:
         entries = self.entries[answer.code]
@@ -173,7 +191,7 @@ class Marking:
             notes.append("It is cut short here. The notebook has the rest.")
         question, note = answer.question, " ".join(filter(None, notes))
         text, worth = answer.text[:LONGEST], number(question.points)
-        return question.name, answer.student, text, "", worth, "", note, answer.code
+        return question.name, str(answer.student), text, "", worth, "", note, answer.code
 
     def remarks(self, waiting: Sequence[Answer]) -> Iterator[str]:
         """`waiting` has the answers that still hold up a mark."""
@@ -191,8 +209,8 @@ class Marking:
         if stray := [x for owner in self.versions.keys() - owners for x in self.versions[owner]]:
             rows = [self.entries[code][0].record for code in sorted(stray)]
             yield (
-                f"{units.plural(len(rows), 'marked answer')} had no submission or no question in "
-                f"this run, such as row {rows[0].row} of {self.folder.name_of(rows[0].path)}."
+                f"{units.plural(len(rows), 'marked answer')} fitted no submission or no question "
+                f"of this lab, such as row {rows[0].row} of {self.folder.name_of(rows[0].path)}."
             )
 
     def _cited(self, entries: Sequence[Entry]) -> str:

@@ -42,6 +42,7 @@ class Writer:
         self.returns = Returns(self.lab)
         everybody = [*(one.student for one in submissions), *self.people.team_of]
         self.names = pages.page_names(list(dict.fromkeys(map(str, everybody))))
+        self.submitted = {one.student for one in submissions if one.files}
         self.stored: dict[str, str] = {}
         self.stale = {name for name in self.folder.digests if name.startswith("answers/")}
 
@@ -117,7 +118,13 @@ class Writer:
                     row = self.people.row(member)
                     people.append(Person.of(row.student, row.address) if row else Person.of(member))
             now.students[str(one.student)] = Standing(
-                one.outcome, one.points, one.figures, people, one.penalty, one.total.is_overridden
+                one.outcome,
+                one.points,
+                one.figures,
+                people,
+                one.penalty,
+                one.total.is_overridden,
+                one.student.id if one.student in self.submitted else "",
             )
         return now
 
