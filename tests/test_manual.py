@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import classes
 import pytest
-from support import ROOT
+from support import ROOT, optional
 from traitlets.config import Config
 
 import tilelab as tl
@@ -40,8 +41,12 @@ def test_no_block_is_of_a_kind_that_is_not_run(page):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
-def test_the_python_runs(page):
-    exec("\n".join(blocks(page, "python")), {"get_config": Config})
+def test_the_python_runs(page, tmp_path, monkeypatch):
+    if page.name == "triton.md":
+        optional("triton")
+    monkeypatch.chdir(tmp_path)
+    (file := tmp_path / "page.py").write_text("\n".join(blocks(page, "python")), "utf-8")
+    runpy.run_path(str(file), {"get_config": Config})  # an export reads the source
 
 
 @pytest.fixture

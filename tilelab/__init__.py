@@ -25,6 +25,9 @@ from tilelab.language.randomness import rand
 
 if TYPE_CHECKING:
     from tilelab import schedulers
+    from tilelab.export.compiling import compile_report
+    from tilelab.export.exporting import to_triton
+    from tilelab.export.verifying import verify_triton
     from tilelab.kernels.attention import attention
     from tilelab.kernels.cube import cube_matmul
     from tilelab.kernels.matmul import matmul
@@ -53,6 +56,7 @@ __all__ = [
     "can_implement",
     "cdiv",
     "compare",
+    "compile_report",
     "concatenate",
     "cube_matmul",
     "dot",
@@ -86,7 +90,9 @@ __all__ = [
     "store",
     "subtract",
     "timeline",
+    "to_triton",
     "tune",
+    "verify_triton",
     "view",
     "where",
     "zeros",
@@ -110,6 +116,9 @@ _LATE_NAMES = {
     "tune": "model.tuning",
     "schedule": "schedulers.choosing",
     "Gemm": "schedulers.problem",
+    "to_triton": "export.exporting",
+    "verify_triton": "export.verifying",
+    "compile_report": "export.compiling",
 }
 
 

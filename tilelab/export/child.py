@@ -1,0 +1,154 @@
+"""The child process in which Triton runs. It is a script, and imports nothing of tilelab.
+
+`python child.py FOLDER SECONDS` reads a list of jobs from FOLDER/jobs, gives each that much CPU
+time, and writes FOLDER/results. Triton is either an interpreter or a compiler for the life of a
+process, and on a few kernels its compiler crashes or never ends.
+"""
+
+import pickle
+import re
+import runpy
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+import torch
+import triton
+from triton.backends.compiler import GPUTarget
+from triton.runtime import interpreter
+
+NUMPY_NAMES = {"bf16": "bfloat16", "fp8e4nv": "float8_e4m3fn", "fp8e5": "float8_e5m2"}
+NUMPY_NAMES |= {"fp16": "float16", "fp32": "float32", "fp64": "float64"}
+
+
+def mend_interpreter() -> None:
+    """Triton 3.9's interpreter differs from its compiler in three ways that kernels meet.
+
+    It cuts narrow floats off where a chip rounds them, its `dot` takes bfloat16's bits for
+    integers, and it gives the result of a comparison the dtype of what was compared.
+    """
+    builder = interpreter.InterpreterBuilder
+    dot, binary = builder.create_dot, builder.binary_op
+
+    def binary_op(*operands: Any) -> Any:
+        result = binary(*operands)
+        result.dtype = triton.language.int1 if result.data.dtype == bool else result.dtype
+        return result
+
+    def convert(bits: Any, old: Any, new: Any, _: Any = None) -> Any:
+        source, target = (np.dtype(NUMPY_NAMES[x.name]) for x in (old, new))
+        values = np.ascontiguousarray(bits).view(source).astype("float32")
+        if target.itemsize == 1:  # a chip gives the largest float8 for anything larger
+            largest = float(ml_dtypes.finfo(target).max)
+            values = np.clip(values, -largest, largest)
+        return values.astype(target).view(f"u{target.itemsize}")
+
+    def create_dot(builder: Any, *operands: Any) -> Any:
+        wide = triton.language.float32
+        a, b = (builder.cast_impl(x, wide) if x.dtype.is_bf16() else x for x in operands[:2])
+        return dot(builder, a, b, *operands[2:])
+
+    interpreter._convert_float = convert
+    builder.create_dot, builder.binary_op = create_dot, binary_op
+
+
+def compiled_range(*bounds: Any) -> Any:
+    """The compiler counts in the bounds' 64 bits, where the interpreter would drop to 32."""
+    tl, steps = triton.language, range(*bounds)
+    varies = any(isinstance(x, tl.tensor) for x in bounds)
+    return (tl.full((), x, tl.int64) for x in steps) if varies else steps
+
+
+def launch(job: dict[str, Any], module: dict[str, Any], tensors: list[Any]) -> None:
+    names = dict(zip(job["names"], tensors, strict=True))
+    eval(job["call"], {**module, "SimpleNamespace": SimpleNamespace}, names)
+
+
+def interpret(job: dict[str, Any], module: dict[str, Any]) -> Any:
+    """Run on views of the job's blocks of memory, and give those back."""
+    blocks = [torch.from_numpy(block) for block in job["blocks"]]
+    tensors = [
+        blocks[block].view(getattr(torch, dtype)).as_strided(shape, strides, offset)
+        for block, dtype, shape, strides, offset in job["views"]
+    ]
+    module["launch"].__globals__["range"] = compiled_range
+    with np.errstate(all="ignore"):
+        launch(job, module, tensors)
+    return job["blocks"]
+
+
+class Compiling:
+    """Stands in for both the GPU's driver and the kernel, so that `launch` only compiles."""
+
+    def __init__(self, kernel: Any, capability: int) -> None:
+        self.kernel, self.capability = kernel, capability
+        self.compiled: Any = None
+
+    def get_current_device(self) -> int:
+        return self.capability
+
+    def get_current_stream(self, _: int) -> int:
+        return 0
+
+    def get_current_target(self) -> Any:
+        return GPUTarget("cuda", self.capability, 32)
+
+    def __getitem__(self, grid: Any) -> Any:
+        def compile_only(*arguments: Any, **options: Any) -> None:
+            self.compiled = self.kernel.warmup(*arguments, grid=grid, **options)
+
+        return compile_only
+
+
+def compile_for_chip(job: dict[str, Any], module: dict[str, Any], folder: Path) -> Any:
+    """As a real launch would: Triton looks at the strides, and at what is a multiple of 16."""
+    scope = module["launch"].__globals__
+    scope[job["name"]] = chip = Compiling(scope[job["name"]], job["capability"])
+    triton.runtime.driver.set_active(chip)
+    tensors = [
+        torch.empty_strided(shape, strides, dtype=getattr(torch, dtype), device="meta")
+        for _, dtype, shape, strides, _ in job["views"]
+    ]
+    launch(job, module, tensors)
+    (folder / "kernel.cubin").write_bytes(chip.compiled.asm["cubin"])
+    command = [triton.knobs.nvidia.cuobjdump.path, "--dump-resource-usage", folder / "kernel.cubin"]
+    usage = dict(re.findall(r"(\w+):(\d+)", subprocess.check_output(command, text=True)))
+    ptx = chip.compiled.asm["ptx"]
+    instruction = re.search(r"^\s*(?:@\S+ )?((?:wg|tcgen05\.)?mma[._]\S+)", ptx, re.M)
+    return {
+        "shared_bytes": chip.compiled.metadata.shared,
+        "registers": int(usage["REG"]),
+        "spill_bytes": int(usage["STACK"]),
+        "instruction": instruction[1] if instruction else "",
+        "ptx": ptx,
+        "version": triton.__version__,
+    }
+
+
+def main(folder: Path, seconds: float) -> None:
+    mend_interpreter()
+    results = []
+    for number, job in enumerate(pickle.loads((folder / "jobs").read_bytes())):
+        signal.setitimer(signal.ITIMER_PROF, seconds)  # which ends this process
+        (file := folder / f"export_{number}.py").write_text(job["source"], "utf-8")
+        try:
+            module = runpy.run_path(str(file))
+            is_run = "blocks" in job
+            results.append(
+                interpret(job, module) if is_run else compile_for_chip(job, module, folder)
+            )
+        except Exception as error:
+            causes: list[BaseException] = [error]
+            while causes[-1].__cause__:
+                causes.append(causes[-1].__cause__)
+            results.append(f"{type(causes[-1]).__name__}: {causes[-1]}")
+    (folder / "results").write_bytes(pickle.dumps(results))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), float(sys.argv[2]))
