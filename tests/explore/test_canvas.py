@@ -6,6 +6,7 @@ import io
 import numpy as np
 import pytest
 from matplotlib.colors import to_rgba
+from matplotlib.text import Text
 from PIL import Image, ImageFilter
 from support import matmul, sweep
 
@@ -14,22 +15,29 @@ from tilelab.explore.canvas import DENSITY, png
 from tilelab.plots import style
 
 
-def blurred(image):
-    return np.asarray(image.convert("RGB").filter(ImageFilter.BoxBlur(6 * DENSITY)), int)
+def blurred(pixels):
+    image = Image.fromarray(np.asarray(pixels)).convert("RGB")
+    return np.asarray(image.filter(ImageFilter.BoxBlur(4 * DENSITY)), int)
 
 
 @pytest.mark.parametrize(
     "name", ["matmul", "elementwise", "buffers", "schedulers", "tile_order", "loops"]
 )
-def test_a_frame_is_what_matplotlib_would_draw(name):
-    explorer = getattr(tl.explore, name)()
-    canvas, ours = explorer.canvas, Image.open(io.BytesIO(explorer.image.value))
+@pytest.mark.parametrize("kind", [Text, style.Boxes])
+def test_a_frame_is_what_matplotlib_would_draw(name, kind):
+    """Labels and boxes are compared apart, or the boxes' ink would hide a missing label."""
+    canvas = getattr(tl.explore, name)().canvas
+    artists = [artist for panel in canvas.panels for artist in panel.moving]
+    for artist in artists:
+        artist.set_visible(artist.get_visible() and isinstance(artist, kind))
+    ours = np.hstack([Image.open(io.BytesIO(sheet)).convert("RGB") for sheet in canvas.frame()])
     canvas.agg.restore_region(canvas.background)
-    empty = blurred(Image.fromarray(np.asarray(canvas.agg.buffer_rgba())))
-    for artist in (artist for panel in canvas.panels for artist in panel.moving):
+    empty = blurred(canvas.pixels)
+    for artist in artists:
         canvas.figure.draw_artist(artist)
-    theirs = blurred(Image.fromarray(np.asarray(canvas.agg.buffer_rgba())))
-    assert abs(blurred(ours) - theirs).sum() < 0.25 * abs(empty - theirs).sum()
+    ink = abs(empty - blurred(canvas.pixels))
+    wrong = abs(blurred(ours) - blurred(canvas.pixels))[ink > 0]
+    assert wrong.sum() < 0.4 * ink.sum()
 
 
 def test_the_palette_keeps_the_styles_colours_exactly():

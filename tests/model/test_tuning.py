@@ -9,6 +9,7 @@ from support import matmul
 
 import tilelab as tl
 from tilelab import units
+from tilelab.executors import progress
 from tilelab.model import tuning
 from tilelab.plots import style
 
@@ -86,12 +87,11 @@ def test_a_choice_with_a_race_carries_a_warning():
     assert "size=8: Hazard: " in repr(found)
 
 
-@pytest.mark.parametrize(("tick", "shown"), [(0, []), (0.3, ["2 of 3", "3 of 3"])])
-def test_only_slow_work_shows_its_progress(tick, shown, monkeypatch, capsys):
-    monkeypatch.setattr(tuning, "monotonic", itertools.count(0, tick).__next__)
+@pytest.mark.parametrize("quiet", [0, 10**6])
+def test_only_slow_work_shows_its_progress(quiet, monkeypatch, capsys):
+    monkeypatch.setattr(progress, "QUIET_SECONDS", quiet)
     tl.tune(norm, "toy", n=8, tm=[1, 2, 4], tn=1024)
-    lines = capsys.readouterr().err.split("\r")[1:]
-    assert [line.split(" choices")[0] for line in lines] == [f"tuning norm: {x}" for x in shown]
+    assert ("tuning norm: 3 of 3 choices" in capsys.readouterr().err) == (not quiet)
 
 
 def test_too_many_choices_are_refused_before_any_is_tried():

@@ -1,4 +1,7 @@
-"""One line that says how a long launch is getting on. A short launch prints nothing."""
+"""One line that says how long work is getting on. Short work prints nothing.
+
+The commands use click's bar. That draws only on a terminal, so it will not do for a notebook.
+"""
 
 import sys
 from time import monotonic
@@ -12,8 +15,8 @@ REFRESH_SECONDS = 0.25
 
 
 class Progress:
-    def __init__(self, label: str, programs: int) -> None:
-        self.label, self.programs, self.done = label, programs, 0
+    def __init__(self, label: str, total: int, what: str = "program") -> None:
+        self.label, self.total, self.what, self.done = label, total, what, 0
         self.started = self.moved = monotonic()
         self.due = self.started + QUIET_SECONDS
         self.width = 0
@@ -38,13 +41,13 @@ class Progress:
         """A program that takes far longer than those before it may never end: promise nothing."""
         each = (self.moved - self.started) / max(self.done, 1)
         if self.done and now - self.moved <= max(2 * each, QUIET_SECONDS):
-            left = (now - self.started) * (self.programs - self.done) / self.done
+            left = (now - self.started) * (self.total - self.done) / self.done
             return f"about {left:,.0f} s to go"
         loop = while_around(students_lines(sys._getframe()))
         where = f" in the loop at {Line(*loop)}" if loop else ""
         return f"and the next has run for {now - self.moved:.0f} s{where}"
 
     def _show(self, remark: str, end: str = "") -> None:
-        text = f"{self.label}: {self.done:,} of {units.plural(self.programs, 'program')}, {remark}"
+        text = f"{self.label}: {self.done:,} of {units.plural(self.total, self.what)}, {remark}"
         print("\r" + text.ljust(self.width), end=end, file=sys.stderr, flush=True)
         self.width = len(text)

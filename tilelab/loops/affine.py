@@ -1,6 +1,5 @@
 """Index arithmetic as sums of multiples: simplifying it, bounding it and evaluating it."""
 
-import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache, reduce
 from typing import Any, NamedTuple, TypeAlias
@@ -8,34 +7,12 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from tilelab.loops.ir import Apply, Const, Expr, For, Var, names, rewritten, substituted
+from tilelab.loops.operators import meanings
 
 Ranges: TypeAlias = Mapping[str, tuple[int, int]]
 """Each variable's least and greatest value."""
 
-OPERATORS: dict[str, Callable[..., Any]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "/": operator.truediv,
-    "//": operator.floordiv,
-    "%": operator.mod,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "==": operator.eq,
-    "!=": operator.ne,
-    "&": operator.and_,
-    "|": operator.or_,
-    "neg": operator.neg,
-}
-ON_ARRAYS: dict[str, Any] = OPERATORS | {
-    "min": np.minimum,
-    "max": np.maximum,
-    "if_then_else": np.where,
-}
-OF_ONE_NUMBER = ("exp", "log", "sqrt", "tanh", "abs")
-ON_ARRAYS |= {name: getattr(np, name) for name in OF_ONE_NUMBER}
+ON_ARRAYS = meanings(np, np.where)
 
 
 class Sum(NamedTuple):

@@ -10,20 +10,16 @@ from tilelab.language.constants import arange, full
 from tilelab.language.product import dot
 from tilelab.language.program import current
 from tilelab.language.tile import Tile
-from tilelab.loops.affine import OF_ONE_NUMBER, OPERATORS, Sum, as_sum, evaluate
+from tilelab.loops.affine import Sum, as_sum, evaluate
 from tilelab.loops.dependence import Reduction, as_reduction
 from tilelab.loops.flat import Flat, Leaf, Loop, Statement
 from tilelab.loops.holding import Holder, Window
 from tilelab.loops.ir import Apply, Buffer, Const, Expr, Load, Path, Store, loads, names
+from tilelab.loops.operators import meanings
 from tilelab.loops.tiling import Tiled, shortening, tile_axes
 from tilelab.trace.ops import Line
 
-ON_TILES: dict[str, Any] = OPERATORS | {
-    "min": functions.minimum,
-    "max": functions.maximum,
-    "if_then_else": where,
-}
-ON_TILES |= {name: getattr(functions, name) for name in OF_ONE_NUMBER}
+ON_TILES = meanings(functions, where)
 
 
 class Labelled(NamedTuple):

@@ -13,8 +13,6 @@ import numpy as np
 from tilelab import dtypes
 from tilelab.errors import TileError
 
-COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
-
 
 class NestError(TileError, ValueError):
     """A mistake in writing a nest.

@@ -7,7 +7,6 @@ from itertools import groupby
 from tilelab.loops.accesses import regions
 from tilelab.loops.affine import Sum, as_sum
 from tilelab.loops.ir import (
-    COMPARISONS,
     Block,
     Body,
     Buffer,
@@ -21,9 +20,9 @@ from tilelab.loops.ir import (
     Var,
     walk,
 )
+from tilelab.loops.operators import OPERATORS
 
-TIGHTNESS = {"|": 2, "&": 3, "+": 4, "-": 4, "*": 5, "/": 5, "//": 5, "%": 5}
-TIGHTNESS |= dict.fromkeys(COMPARISONS, 1)
+TIGHTNESS = {name: one.tightness for name, one in OPERATORS.items()}
 
 
 class Printer:

@@ -1,15 +1,16 @@
 """The rounding error of a small matmul as K grows.
 
-The sums are those of `tl.matmul` under `step`, bit for bit, but every K and every slice advances
-together, so that a slider can follow them.
+The arithmetic is the language's own `dot`, on the tiles that `tl.matmul` would give it. Every K and
+every slice is in one batch, since a launch for each would be too slow for a slider to follow.
 """
 
-from functools import cache, lru_cache
+from functools import cache, lru_cache, reduce
 
 import numpy as np
 
 from tilelab import dtypes
 from tilelab.dtypes import Array, DType
+from tilelab.language.product import DOT
 
 SIDE = 8  # of the output
 KS = tuple(2**power for power in range(4, 14))
@@ -26,28 +27,21 @@ def operands(data: str, dtype: str = "float64") -> tuple[Array, Array, float]:
     return a, np.ascontiguousarray(b.T), scale**2
 
 
-def _running_sum(terms: Array, acc: DType) -> Array:
-    """Along the first axis, rounded to `acc` after each term."""
-    if acc == terms.dtype:
-        return np.add.accumulate(terms, dtype=acc)[-1]  # type: ignore[no-any-return]
-    total = np.zeros(terms.shape[1:], acc)
-    for term in terms:
-        total[...] = term + total
-    return total
-
-
 def products(a: Array, b: Array, acc: DType, tk: int, splits: int) -> Array:
     """`a[:, :k] @ b[:k]` for each k in `KS`. `tk` and `splits` are powers of two."""
-    wide = dtypes.accumulator(a.dtype)
-    a, b = a.astype(wide), b.astype(wide)
-    dots = a.reshape(SIDE, -1, tk).swapaxes(0, 1) @ b.reshape(-1, tk, SIDE)
-    terms = np.zeros((max(len(dots) // splits, 1), splits, len(KS), SIDE, SIDE), wide)
-    for at, k in enumerate(KS):  # adding zeros changes nothing, so shorter sums are padded
-        mine = dots[: k // tk] if k >= tk else (a[:, :k] @ b[:k])[None]
-        slices = mine.reshape(min(splits, len(mine)), -1, SIDE, SIDE)
-        terms[: slices.shape[1], : len(slices), at] = slices.swapaxes(0, 1)
+    shape = max(KS[-1] // tk // splits, 1), splits, len(KS), tk, SIDE
+    tiles = np.zeros((2, *shape), dtypes.accumulator(a.dtype))  # adding zeros changes nothing
+    for at, k in enumerate(KS):
+        shared_out = np.stack([a.T[:k], b[:k]]).reshape(
+            2, min(splits, -(-k // tk)), -1, min(k, tk), SIDE
+        )
+        _, slices, steps, depth, _ = shared_out.shape
+        tiles[:, :steps, :slices, at, :depth] = shared_out.swapaxes(1, 2)
+    sums = np.zeros((splits, len(KS), SIDE, SIDE), acc)
     with np.errstate(all="ignore"):
-        return _running_sum(_running_sum(terms, acc).astype(wide), acc)
+        for left, right in zip(*tiles, strict=True):
+            sums = DOT.function(left.mT, right, sums)
+        return reduce(np.add, sums)
 
 
 @lru_cache(maxsize=1024)

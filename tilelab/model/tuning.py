@@ -2,15 +2,14 @@
 
 import itertools
 import math
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from time import monotonic
 from typing import Any, NamedTuple
 
 from tilelab import units
 from tilelab.deadline import Deadline, TimedOut
 from tilelab.errors import TileError
+from tilelab.executors.progress import Progress
 from tilelab.hardware import Machine, MachineLike
 from tilelab.hardware.files import machine_for
 from tilelab.model import choices
@@ -20,7 +19,6 @@ from tilelab.model.figures import Estimate
 from tilelab.tables import ShownAsTable, Table
 
 MOST_SECONDS = 10.0  # for one choice
-QUIET_SECONDS, REFRESH_SECONDS = 0.5, 0.1
 SHOWN = 10
 Choice = dict[str, Any]
 
@@ -115,7 +113,11 @@ def tune(launch: Launcher, /, machine: MachineLike | None = None, **values: Any)
         )
     every = [values | dict(zip(lists, x, strict=True)) for x in itertools.product(*lists.values())]
     name = choices.name_of(launch)
-    tried = [_try(launch, choice, chip) for choice in _with_progress(every, f"tuning {name}")]
+    tried = []
+    with Progress(f"tuning {name}", len(every), "choice") as progress:
+        for choice in every:
+            tried.append(_try(launch, choice, chip))
+            progress.tick(done=1)
     ranked = sorted((x for x in tried if isinstance(x, Ranked)), key=lambda x: preference(x[1]))
     fixed = ", ".join(f"{x}={text_of(value)}" for x, value in values.items() if x not in lists)
     rejected = [one for one in tried if isinstance(one, Rejected)]
@@ -136,16 +138,3 @@ def _try(launch: Launcher, choice: Choice, machine: Machine) -> Ranked | Rejecte
         return Rejected(choice, choices.too_slow(MOST_SECONDS, stop))
     except Exception as error:
         return Rejected(choice, choices.reason(error))
-
-
-def _with_progress(every: Sequence[Choice], label: str) -> Iterator[Choice]:
-    """One line on stderr says how many have been tried. Quick work prints nothing."""
-    started = monotonic()
-    due, shown = started + QUIET_SECONDS, False
-    for done, choice in enumerate(every, 1):
-        yield choice
-        last = done == len(every)
-        if (now := monotonic()) >= due or (last and shown):
-            due, shown = now + REFRESH_SECONDS, True
-            text = f"\r{label}: {done:,} of {len(every):,} choices in {now - started:.0f} s"
-            print(text, end="\n" * last, file=sys.stderr, flush=True)

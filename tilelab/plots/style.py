@@ -1,6 +1,5 @@
 """The colours and small habits that all the pictures share."""
 
-from io import BytesIO
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,6 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.text import Text
-from PIL import Image
 
 from tilelab.dtypes import Array
 
@@ -153,10 +151,3 @@ def offscreen(size: Size, density: int = 1) -> tuple[Figure, FigureCanvasAgg]:
     """A figure that pyplot does not know of, so that it is neither shown nor kept."""
     figure = Figure(figsize=size, dpi=DPI * density, facecolor=PAPER)
     return figure, FigureCanvasAgg(figure)
-
-
-def png(pixels: Any) -> bytes:
-    file = BytesIO()
-    image = Image.fromarray(np.asarray(pixels)).convert("RGB")
-    image.save(file, "png")
-    return file.getvalue()

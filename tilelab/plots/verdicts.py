@@ -1,6 +1,7 @@
 """A failed check's output, with the wrong tiles marked."""
 
 from base64 import b64encode
+from io import BytesIO
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -31,11 +32,11 @@ def figure_size(marks: WrongElements) -> tuple[float, float]:
 def as_png(verdict: Verdict) -> str:
     """`wrong_tiles` in base 64, as notebooks and web pages hold pictures."""
     assert verdict.marks is not None
-    figure, canvas = style.offscreen(figure_size(verdict.marks))
+    figure, _ = style.offscreen(figure_size(verdict.marks))
     figure.set_layout_engine("constrained")
     wrong_tiles(verdict, ax=figure.add_subplot())
-    canvas.draw()
-    return b64encode(style.png(canvas.buffer_rgba())).decode()
+    figure.savefig(file := BytesIO(), format="png", dpi=figure.dpi, facecolor=style.PAPER)
+    return b64encode(file.getvalue()).decode()
 
 
 def wrong_tiles(verdict: Verdict, *, ax: Axes | None = None) -> Axes:

@@ -9,14 +9,11 @@ import numpy as np
 from tilelab import dtypes
 from tilelab.errors import describe
 from tilelab.loops.affine import simplified
-from tilelab.loops.ir import COMPARISONS, Apply, Const, Expr, NestError, extremes, is_float, loads
+from tilelab.loops.ir import Apply, Const, Expr, NestError, extremes, is_float, loads
+from tilelab.loops.operators import COMPARISONS, OPERATORS
 
 OF_FLOATS = ("/", "exp", "log", "sqrt", "tanh")
-UFUNCS = dict(add="+", subtract="-", multiply="*", divide="/", floor_divide="//", remainder="%")
-UFUNCS |= dict(less="<", less_equal="<=", greater=">", greater_equal=">=")
-UFUNCS |= dict(equal="==", not_equal="!=", bitwise_and="&", bitwise_or="|")
-UFUNCS |= dict(negative="neg", absolute="abs", minimum="min", maximum="max")
-UFUNCS |= {name: name for name in ("exp", "log", "sqrt", "tanh")}
+UFUNCS = {one.ufunc: name for name, one in OPERATORS.items()}
 FUNCTIONS = "T.exp, T.log, T.sqrt, T.tanh, T.abs, T.min, T.max and T.if_then_else"
 
 
@@ -45,11 +42,11 @@ class Value:
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *things: Any, **options: Any) -> Any:
         """`np.exp(x)` is `T.exp(x)`. A numpy number's operators come this way too."""
-        if method != "__call__" or options or ufunc.__name__ not in UFUNCS:
+        if method != "__call__" or options or ufunc not in UFUNCS:
             raise NestError(f"a nest cannot use np.{ufunc.__name__} here; it has {FUNCTIONS}")
         # A numpy number that is compared arrives as an array with no axes.
         things = tuple(x[()] if isinstance(x, np.ndarray) else x for x in things)
-        return apply(UFUNCS[ufunc.__name__], *things)
+        return apply(UFUNCS[ufunc], *things)
 
     def __neg__(self) -> "Value":
         return apply("neg", self)
@@ -70,13 +67,12 @@ def _method(name: str, *, reflected: bool = False) -> Callable[..., Value]:
     return lambda self, other: apply(name, *((other, self) if reflected else (self, other)))
 
 
-for _word, _sign in zip(("lt", "le", "gt", "ge", "eq", "ne"), COMPARISONS, strict=True):
-    setattr(Value, f"__{_word}__", _method(_sign))
-for _word, _sign in dict(
-    add="+", sub="-", mul="*", truediv="/", floordiv="//", mod="%", and_="&", or_="|"
-).items():
-    setattr(Value, f"__{_word.rstrip('_')}__", _method(_sign))
-    setattr(Value, f"__r{_word.rstrip('_')}__", _method(_sign, reflected=True))
+for _sign, _one in OPERATORS.items():
+    if _one.python and _one.tightness:
+        _word = _one.python.__name__.rstrip("_")
+        setattr(Value, f"__{_word}__", _method(_sign))
+        if _sign not in COMPARISONS:
+            setattr(Value, f"__r{_word}__", _method(_sign, reflected=True))
 
 
 def value_of(thing: Any) -> Value:
