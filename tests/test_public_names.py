@@ -41,7 +41,27 @@ def test_a_public_name_has_an_example(name):
     assert public.__doc__ in docstrings_that_run(public.__module__)
 
 
-def test_every_export_is_in_a_lab_or_a_page():
-    files = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("labs/*.py")]
-    words = set(re.findall(r"\w+", " ".join(file.read_text("utf-8") for file in files)))
-    assert [name for name in EXPORTS if name.rsplit(".")[-1] not in words] == []
+def code_of(file):
+    """A lab's code, and all that a lab or a page sets as code."""
+    text = file.read_text("utf-8")
+    if file.suffix == ".py":
+        prose, code = re.findall(r"^#.*", text, re.M), [re.sub(r"(?m)^#.*", "", text)]
+    else:
+        prose, code = text.split("```")[::2], text.split("```")[1::2]
+    return "\n".join(code), *re.findall(r"`([^`]+)`", "\n".join(prose))
+
+
+@pytest.mark.parametrize("package", PACKAGES)
+def test_every_export_is_in_a_lab_or_a_page(package):
+    """As code, and in a file that names its package. The word alone will not do."""
+    owner, shown = package[1:] or "tl", set()
+    aliases = {"loops": "loops|T"}.get(owner, owner)
+    for file in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("labs/*.py")]:
+        code, *spans = code_of(file)
+        everything = "\n".join([code, *spans])
+        shown.update(re.findall(rf"\b(?:{aliases})\.(\w+)", everything))
+        for names in re.findall(rf"^from tilelab{package} import (\([^)]*\)|.*)", code, re.M):
+            shown.update(re.findall(r"\w+", names))
+        if file.suffix == ".md" and re.search(rf"\b{owner}\b", everything):
+            shown.update(re.match(r'"?(\w*)', span)[1] for span in spans)
+    assert sorted(set(importlib.import_module(f"tilelab{package}").__all__) - shown) == []

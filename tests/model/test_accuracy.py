@@ -45,6 +45,11 @@ def column_sums(x, y):
     tl.store(y, (0, tl.program_id(0)), tl.load(x, (0, tl.program_id(0)), (4096, 16))[:1])
 
 
+@tl.kernel
+def fill(y):
+    tl.store(y, (tl.program_id(0), 0), tl.zeros((1, 4096)))
+
+
 def attention(d=128, dtype="bfloat16", tile=(128, 128), **options):
     return lambda: tl.attention(*arrays(3, (32, 2048, d), dtype), tile=tile, **options)
 
@@ -78,6 +83,7 @@ def test_a_measured_kind_gives_its_own_error(launch, kind, machine):
         (attention(d=32), "head size is 32"),
         (attention(tile=(16, 128)), "tiles of 16×128"),
         (attention(dtype="float32", tile=(64, 64)), "not measured in float32"),
+        (lambda: fill[4096](*arrays(1)), "unvalidated"),
         (lambda: (tl.matmul(*arrays(2), TILE), tl.add(*arrays(2, (8, 8)))), "unvalidated"),
     ],
 )

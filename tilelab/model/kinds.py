@@ -48,7 +48,8 @@ def profile_of(launch: Launch, passes: float) -> Profile:
         largest = max(launch.arrays, key=lambda array: math.prod(array.shape))
         elements = max(math.prod(array.shape) for array in stored)
         is_light = launch.flops <= MOST_FLOPS_PER_ELEMENT * elements and passes <= MOST_PASSES
-        is_a_map = 2 * elements >= math.prod(largest.shape)
+        read = [math.prod(launch.arrays[op.array].shape) for op in ops if op.family is Family.LOAD]
+        is_a_map = 2 * min(elements, max(read, default=0)) >= math.prod(largest.shape)
         is_a_map &= not any(op.family in (Family.SCALAR, Family.SCAN) for op in ops)
         return Profile("vector", largest.dtype.name) if is_light and is_a_map else Profile()
     ((left, right), first), *others = dots.items()
