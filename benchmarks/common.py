@@ -1,12 +1,14 @@
 """What the benchmarks share: a kernel as a student writes it, and fair timing."""
 
+import contextlib
+import os
 import platform
 import statistics
 import time
 import tracemalloc
 
 import numpy as np
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_info
 
 import tilelab as tl
 
@@ -51,11 +53,20 @@ def peak_bytes(work):
     return peak
 
 
+@contextlib.contextmanager
+def blas_threads(threads):
+    with tl.limit_threads(threads) as holds:
+        if not holds:
+            print("The limit on BLAS's threads does not hold here")
+        yield
+
+
 def thread_counts():
     """One BLAS thread, and then all of them."""
-    for threads in sorted({1, *(pool["num_threads"] for pool in threadpool_info())}):
+    most = [pool["num_threads"] for pool in threadpool_info()] or [os.cpu_count()]
+    for threads in sorted({1, *most}):
         print(f"BLAS threads: {threads}")
-        with threadpool_limits(threads):
+        with blas_threads(threads):
             yield threads
 
 

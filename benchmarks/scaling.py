@@ -3,8 +3,7 @@
 import math
 
 import executors
-from common import header, launch, medians, peak_bytes, row
-from threadpoolctl import threadpool_limits
+from common import blas_threads, header, launch, medians, peak_bytes, row
 
 import tilelab as tl
 
@@ -63,7 +62,7 @@ def main():
     print("Time for each unit of work at ten times the size, over that at the first")
     for label, make, *sizes in ROWS:
         (small, _), (large, operands) = (make(*one) for one in sizes)
-        with threadpool_limits(1):
+        with blas_threads(1):
             before, after = medians(small, large, repeats=3)
             peaks = peak_bytes(small), peak_bytes(large)
         remark = f"memory {peaks[0] / 1e6:.1f} MB, then {peaks[1] / 1e6:.1f}"

@@ -3,8 +3,7 @@
 from functools import partial
 
 import numpy as np
-from common import header, medians
-from threadpoolctl import threadpool_limits
+from common import blas_threads, header, medians
 
 import tilelab as tl
 
@@ -34,7 +33,7 @@ def compare(dtype, tile):
 
 if __name__ == "__main__":
     header()
-    with threadpool_limits(1):
+    with blas_threads(1):
         compare("float32", (128, 128, 32))
         compare("float32", (64, 64, 64))
         compare("float16", (128, 128, 32))

@@ -27,7 +27,6 @@ from functools import partial
 import matplotlib.pyplot as plt
 import numpy as np
 from IPython.display import display
-from threadpoolctl import threadpool_limits
 
 import tilelab as tl
 from tilelab.lab import FunctionCheck, KernelCheck, check, exercises, predict, summary
@@ -474,8 +473,9 @@ result = check(
 # Everything so far was counted or modelled. Now **measure**. `tilelab calibrate`, run in a terminal
 # (File ▸ New ▸ Terminal), finds your CPU's peak and the bandwidth of its DRAM and its caches (L1,
 # L2 and so on, smallest first), and saves them as the machine `host`. If you have not run it, this
-# cell takes a quick, rough look at one core. The figures will differ from run to run. L1 may even
-# come out slower than L2, since on so little data numpy's own loop sets the pace.
+# cell takes a quick, rough look at one core. (On macOS 14, numpy cannot be kept to one core. The
+# cell then measures the whole CPU, and says so.) The figures will differ from run to run. L1 may
+# even come out slower than L2, since on so little data numpy's own loop sets the pace.
 #
 # If you see figures below before you have run the cells, they are from another computer.
 
@@ -495,7 +495,7 @@ host
 # %% tags=["nbval-ignore-output"]
 def measure(work, flops, nbytes):
     """The intensity, and the FLOP/s of the fastest of a few runs."""
-    with threadpool_limits(host.cores):
+    with tl.limit_threads(host.cores):
         return flops / nbytes, flops / min(timeit.repeat(work, number=1, repeat=3))
 
 

@@ -5,8 +5,8 @@ from hypothesis import HealthCheck, settings
 
 # Tests run side by side, and a BLAS thread that waits for a busy core spins: a matmul then takes
 # ten times as long. This has to come before numpy loads, and the tests' own processes inherit it.
-for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
-    os.environ.setdefault(variable, "1")
+for variable in ("OPENBLAS_NUM", "OMP_NUM", "MKL_NUM", "VECLIB_MAXIMUM"):
+    os.environ.setdefault(f"{variable}_THREADS", "1")
 
 settings.register_profile(
     "seeded",

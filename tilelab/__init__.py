@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from tilelab.model.tuning import tune
     from tilelab.schedulers.choosing import schedule
     from tilelab.schedulers.problem import Gemm
+    from tilelab.threads import limit_threads
 
 __all__ = [
     "Gemm",
@@ -67,6 +68,7 @@ __all__ = [
     "full",
     "gather",
     "kernel",
+    "limit_threads",
     "load",
     "load_machine",
     "matmul",
@@ -106,6 +108,7 @@ _LATE_NAMES = {
     "cube_matmul": "kernels.cube",
     "matmul": "kernels.matmul",
     "calibrate": "measuring.calibration",
+    "limit_threads": "threads",
     "compare": "model.comparison",
     "estimate": "model.estimate",
     "KernelShape": "model.kernel_shape",

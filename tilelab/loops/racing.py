@@ -15,6 +15,7 @@ from tilelab.language.arguments import at_least_one
 from tilelab.loops import native
 from tilelab.loops.nest import Nest
 from tilelab.tables import ShownAsTable, Table
+from tilelab.threads import UNLIMITED, limit_threads
 
 NUMPY = "a @ b"
 ENOUGH_SECONDS = 1.0  # of runs of one nest
@@ -28,6 +29,7 @@ class Race(ShownAsTable):
     shape: tuple[int, int, int]
     threads: int
     seconds: dict[str, float]
+    numpy_limited: bool = True  # to `threads`, as the nests are
 
     def table(self) -> Table:
         flops, base = 2 * int(np.prod(self.shape)), self.seconds[NUMPY]
@@ -40,8 +42,13 @@ class Race(ShownAsTable):
             )
             for name, x in self.seconds.items()
         ]
-        title = f"{units.dims(self.shape)} on {units.plural(self.threads, 'thread')} (measured)"
-        return Table(title, rows, [] if native.available() else [native.GET_NUMBA])
+        threads = units.plural(self.threads, "thread")
+        title = f"{units.dims(self.shape)} on {threads} (measured)"
+        notes = [] if native.available() else [native.GET_NUMBA]
+        if not self.numpy_limited:
+            title = f"{units.dims(self.shape)} (measured)"
+            notes.append(f"Nests run on {threads}, but {UNLIMITED}.")
+        return Table(title, rows, notes)
 
 
 def _product_shape(nests: Mapping[str, Nest]) -> tuple[int, int, int]:
@@ -83,11 +90,9 @@ def race(nests: Mapping[str, Nest], *, threads: int = 1, repeats: int = 5) -> Ra
     >>> from tilelab import loops as T
     >>> race = T.race({"ikj": T.matmul(16, 16, 16).reorder("k", "j")}, repeats=1)
     >>> print(race)  # the times are this computer's
-    16×16×16 on 1 thread (measured)
+    16×16×16 ...(measured)
     ...a @ b ... 1× numpy's time...
     """
-    from threadpoolctl import threadpool_limits
-
     (m, n, k), rng = _product_shape(nests), np.random.default_rng(0)
     threads, repeats = at_least_one(threads, "threads"), at_least_one(repeats, "repeats")
     dtype = dtypes.resolve(next(iter(nests.values())).params[0].dtype)
@@ -96,7 +101,7 @@ def race(nests: Mapping[str, Nest], *, threads: int = 1, repeats: int = 5) -> Ra
     if native.available():
         runs |= {name: partial(nest.compile(), a, b, c) for name, nest in nests.items()}
     times: dict[str, list[float]] = {name: [] for name in runs}
-    with _numba_threads(threads), threadpool_limits(threads):
+    with _numba_threads(threads), limit_threads(threads) as limited:
         expected = a @ b
         for name, run in runs.items():
             c.fill(7)
@@ -109,4 +114,5 @@ def race(nests: Mapping[str, Nest], *, threads: int = 1, repeats: int = 5) -> Ra
                 start = time.perf_counter()
                 run()
                 times[name].append(time.perf_counter() - start)
-    return Race((m, n, k), threads, {name: statistics.median(x) for name, x in times.items()})
+    medians = {name: statistics.median(x) for name, x in times.items()}
+    return Race((m, n, k), threads, medians, limited)

@@ -17,6 +17,7 @@ from tilelab.errors import TileError, describe
 from tilelab.hardware import ROLES, Machine
 from tilelab.hardware.parsing import FORMAT, machine_from
 from tilelab.language.arguments import at_least_one
+from tilelab.threads import UNLIMITED, keep_accelerate_on_this_thread, limit_threads
 
 USUAL_CACHES = {"L1": 2**15, "L2": 2**19, "L3": 2**23}
 MEMORY_BYTES = 2**28, 2**29  # the least and the most that stand for "too large for any cache"
@@ -77,15 +78,13 @@ def _read_rate(nbytes: int, threads: int, seconds: float) -> float:
         lambda burst: burst.view("int32").max(axis=1),
         lambda burst: np.vecdot(burst[:, :half], burst[:, -half:]),
     )
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(threads, initializer=keep_accelerate_on_this_thread) as pool:
         runs = [lambda way=way: list(pool.map(way, bursts)) for way in ways]
         return max(_best_rate(run, threads * bursts[0].nbytes, seconds / 2) for run in runs)
 
 
 def measure(threads: int | None, seconds: float, tick: Callable[[float], None]) -> dict[str, Any]:
     """The contents of a machine file. `tick` is told each share of the work as it is done."""
-    from threadpoolctl import threadpool_limits
-
     threads = usable_cores() if threads is None else at_least_one(threads, "threads")
     if threads > (os.cpu_count() or 1):
         raise TileError(f"this computer runs {os.cpu_count()} threads at once, and not {threads}")
@@ -93,6 +92,9 @@ def measure(threads: int | None, seconds: float, tick: Callable[[float], None]) 
         raise TileError(
             f"seconds must be above 0 and up to {MOST_SECONDS}, got {describe(seconds)}"
         )
+    with limit_threads(threads) as limited:
+        if not limited:  # the peaks will be the whole CPU's, so the other figures have to be too
+            threads = usable_cores()
     caches, reported = cache_sizes()
     *private, last = caches
     # Half of a level's size fits in it safely. The threads share the last level.
@@ -100,15 +102,17 @@ def measure(threads: int | None, seconds: float, tick: Callable[[float], None]) 
     each[last] = max(each[last] // threads, 2 * caches[private[-1]] if private else 4096)
     each["memory"] = int(np.clip(8 * caches[last], *MEMORY_BYTES)) // threads
     peaks, rates = {}, {}
-    with threadpool_limits(threads):
+    with limit_threads(threads):
         for dtype in ("float32", "float64"):
             peaks[dtype] = _peak(dtype, 0.3 * seconds) / 1e12
             tick(0.3)
-    with threadpool_limits(1):
+    with limit_threads(1):
         for level, nbytes in each.items():
             rates[level] = _read_rate(nbytes, threads, 0.4 * seconds / len(each)) / 1e9
             tick(0.4 / len(each))
     how = f"measured with numpy {np.__version__} on {threads} of the CPU's threads"
+    if not limited:
+        how = f"measured with numpy {np.__version__} on the whole CPU, since {UNLIMITED}"
     core = private[-1] if private else last
     return {
         "format": FORMAT,

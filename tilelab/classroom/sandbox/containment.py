@@ -34,7 +34,10 @@ NOBODY = 65534
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc/ld.so.cache", "/etc/alternatives")
 SPECS = map(importlib.util.find_spec, ("numpy", "ml_dtypes", "psutil"))
 LIBRARIES = sorted({str(Path(spec.origin).parent.parent) for spec in SPECS if spec and spec.origin})
-ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# The last is for Accelerate, on any macOS: see https://developer.apple.com/forums/thread/666635
+ONE_THREAD = dict.fromkeys(
+    ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
 
 
 @dataclass(frozen=True)
