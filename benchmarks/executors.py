@@ -4,6 +4,7 @@ import numpy as np
 from common import against, grid_of, header, launch, matmul, medians, peak_bytes, row, thread_counts
 
 import tilelab as tl
+from tilelab.executors import fast
 
 
 @tl.kernel
@@ -34,6 +35,7 @@ def checked(kernel, grid, arguments, reference, executor="fast"):
     output = arguments[2]
 
     def ours():
+        fast.kept.clear()  # so that each launch is timed as if it were the first
         with tl.record(executor=executor) as trace:
             kernel[grid](*arguments)
         return trace

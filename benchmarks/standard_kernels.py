@@ -15,6 +15,7 @@ import numpy as np
 from common import against, header, medians, row, seconds, thread_counts
 
 import tilelab as tl
+from tilelab.executors import fast
 
 sys.path.append(str(Path(__file__).parent.parent))
 from gallery import CASES
@@ -29,6 +30,7 @@ def under_fast(case):
     """A function to time, once the kernels are seen to be right."""
 
     def run():
+        fast.kept.clear()  # so that each launch is timed as if it were the first
         with tl.record(executor="fast"):
             case.run()
 

@@ -34,26 +34,27 @@ class OrderLost(Exception):
     """The launch's sums cannot be put in `step`'s order."""
 
 
+def homes(launch: Launch) -> dict[int, int]:
+    """For each array whose updates have to wait: its first alias."""
+    moved, home = launch.moved([Family.ATOMIC]), dict[int, int]()
+    for arrays in launch.aliases:
+        first = launch.arrays[arrays[0]]
+        if not any(moved[x] and dtypes.is_float(launch.arrays[x].dtype) for x in arrays):
+            continue
+        functions = {site.kind.function for site in sites_on(launch, arrays)}
+        is_one_array = all(launch.arrays[x][1:] == first[1:] for x in arrays)
+        if functions == {np.add} and is_one_array:
+            home |= dict.fromkeys(arrays, arrays[0])
+        elif np.add in functions and share_elements(launch, arrays, Family.ATOMIC):
+            raise OrderLost(f"several programs add to {first.name}, which has other uses too")
+    return home
+
+
 class Atomics:
-    def __init__(self, call: Call, launch: Launch) -> None:
-        self.call, moved = call, launch.moved([Family.ATOMIC])
-        self.home: dict[int, int] = {}  # for each array whose updates wait: its first alias
+    def __init__(self, call: Call, home: dict[int, int]) -> None:
+        self.call, self.home = call, home
         self.waiting: dict[int, list[Update]] = defaultdict(list)
         self.nbytes, self.last = 0, -1  # of the waiting updates; the last of their programs
-        for arrays in launch.aliases:
-            first = launch.arrays[arrays[0]]
-            if not any(moved[x] and dtypes.is_float(launch.arrays[x].dtype) for x in arrays):
-                continue
-            functions = {site.kind.function for site in sites_on(launch, arrays)}
-            is_one_array = all(launch.arrays[x][1:] == first[1:] for x in arrays)
-            if functions == {np.add} and is_one_array:
-                self.home |= dict.fromkeys(arrays, arrays[0])
-            elif np.add in functions and share_elements(launch, arrays, Family.ATOMIC):
-                raise OrderLost(f"several programs add to {first.name}, which has other uses too")
-
-    @property
-    def in_order(self) -> bool:
-        return bool(self.home)
 
     def add(self, op: Op, update: Update) -> None:
         if op.array not in self.home:

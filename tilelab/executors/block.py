@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,12 +12,13 @@ import numpy as np
 from tilelab import dtypes
 from tilelab.dtypes import Array
 from tilelab.executors import chains, points, windows
-from tilelab.executors.atomics import Atomics, Update
+from tilelab.executors.atomics import Atomics, Update, homes
 from tilelab.executors.call import Call, values_in
 from tilelab.executors.chains import Deferred, data_of
 from tilelab.executors.interpreter import Interpreter, needed, sources
-from tilelab.executors.lanes import blocks
+from tilelab.executors.lanes import blocks, cut_at
 from tilelab.executors.progress import Progress
+from tilelab.executors.windows import Spacing, Window
 from tilelab.trace.accesses import Box, Points, as_points
 from tilelab.trace.launch import Group, Launch
 from tilelab.trace.ops import READS, WRITES, Family, Op
@@ -25,34 +26,47 @@ from tilelab.trace.ops import READS, WRITES, Family, Op
 BLOCK_BYTES = 2**21  # of tiles, counted as if the programs of a block shared none
 DOT_BLOCK_BYTES = 2**25  # larger, since there they share most, and BLAS likes large products
 JOIN_FLOPS = 2**24  # a smaller launch gains nothing by joining its dots
+COPY_FOR_AN_OP = 2**17  # bytes that can be copied in the time that Python takes over one op
 
 
-def run(call: Call, launch: Launch, only: Collection[int] | None = None) -> None:
-    """Make the writes of a launch that has no hazards: all of them, or `only` to some arrays."""
-    shared = Shared(call, launch)
-    plans = [Plan(launch, group, only) for group in launch.groups]
-    work = [(plan, part) for plan in plans for part in plan.parts(shared.atomics.in_order)]
-    shared.is_one_write = len(work) == 1 and len(plans[0].writes) == 1
-    firsts = [0] * len(work)
-    if shared.atomics.in_order:  # take the blocks in that order, so that few updates have to wait
-        work.sort(key=lambda pair: pair[0].numbers[pair[1]].min())
-        firsts = [plan.numbers[part].min() for plan, part in work]
-    with Progress(f"running {call.name}", launch.programs) as progress:
-        for (plan, part), following in zip(work, [*firsts[1:], launch.programs], strict=False):
-            block = Block(shared, plan, part)
-            block.run()
-            shared.atomics.make(before=following)
-            progress.tick(math.prod(block.lanes))
+class Blocks:
+    """How to make the writes of a launch that has no hazards: all, or `only` to some arrays.
+
+    Nothing here depends on the arrays' data, or on where they lie, so it can be run many times.
+    """
+
+    def __init__(self, launch: Launch, only: Collection[int] | None = None) -> None:
+        self.groups, self.effort, self.programs = (
+            tuple(launch.groups),
+            launch.effort,
+            launch.programs,
+        )
+        self.bytes_read, written = launch.moved(READS), launch.moved(WRITES)
+        self.changing = {i for one in launch.aliases if any(written[j] for j in one) for i in one}
+        self.home = homes(launch)
+        plans = [Plan(launch, group, only) for group in launch.groups]
+        self.parts = [Part(plan, cuts) for plan in plans for cuts in plan.parts(bool(self.home))]
+        self.is_one_write = len(self.parts) == 1 and len(plans[0].writes) == 1
+        self.firsts = [0] * len(self.parts)
+        if self.home:  # take the blocks in the atomics' order, so that few updates have to wait
+            self.parts.sort(key=lambda part: part.numbers.min())
+            self.firsts = [part.numbers.min() for part in self.parts]
+
+    def run(self, call: Call) -> None:
+        shared = Shared(call, self)
+        with Progress(f"running {call.name}", self.programs) as progress:
+            for part, following in zip(self.parts, [*self.firsts[1:], self.programs], strict=False):
+                block = Block(shared, part)
+                block.run()
+                shared.atomics.make(before=following)
+                progress.tick(math.prod(block.lanes))
 
 
 class Shared:
-    """What a launch's blocks know from its count, and the operands that they have widened."""
+    """What the blocks of one run share: its atomics, and the operands that they have widened."""
 
-    def __init__(self, call: Call, launch: Launch) -> None:
-        self.call, self.bytes_read, written = call, launch.moved(READS), launch.moved(WRITES)
-        self.changing = {i for one in launch.aliases if any(written[j] for j in one) for i in one}
-        self.atomics = Atomics(call, launch)
-        self.is_one_write = False
+    def __init__(self, call: Call, blocks: Blocks) -> None:
+        self.call, self.blocks, self.atomics = call, blocks, Atomics(call, blocks.home)
         self._wide: dict[int, Array] = {}
 
     def values(self, index: int) -> Array:
@@ -63,7 +77,8 @@ class Shared:
         (index, swapped), array = panel.source, panel.array
         if array.itemsize > 2 or not dtypes.is_float(array.dtype):
             return array
-        if self.bytes_read[index] <= array.nbytes or self.call.handles[index].repeats_elements:
+        is_read_once = self.blocks.bytes_read[index] <= array.nbytes
+        if is_read_once or self.call.handles[index].repeats_elements:
             return array
         if index not in self._wide:
             self._wide[index] = self.values(index).astype(dtypes.FLOAT32)
@@ -82,6 +97,9 @@ class Plan:
         ]
         self.live = needed(ops, self.writes)
         self.uses = Counter(source for at in self.live for source in sources(ops[at]))
+        self.last_uses: dict[int, list[int]] = {at: [] for at in self.live}
+        for source, last in {x: at for at in self.live for x in sources(ops[at])}.items():
+            self.last_uses[last].append(source)
         self.has_dots = any(ops[at].family is Family.PRODUCT for at in self.live)
         self.joins = self.has_dots and launch.flops >= JOIN_FLOPS
         stores = (ops[at] for at in self.writes if ops[at].family is Family.STORE)
@@ -102,7 +120,46 @@ class Plan:
         passes_through = all(ops[at].array >= 0 or at in self.only_stored for at in self.live)
         room = DOT_BLOCK_BYTES if self.has_dots or passes_through else BLOCK_BYTES
         programs = room // max(self.group.footprint, 64)
-        return list(blocks(self.group.lanes, programs, square=self.has_dots and not in_order))
+        square = self.has_dots and not in_order
+        parts = list(blocks(self.group.lanes, programs, square=square))
+        for axis, edge in () if in_order else self._edges().items():
+            parts = [piece for part in parts for piece in cut_at(part, axis, edge)]
+        return parts
+
+    def _edges(self) -> dict[int, int]:
+        """By lane axis, a last lane whose loads alone overhang, if it is worth its own block.
+
+        One tile that overhangs makes a block copy them all, where it could have used a view.
+        """
+        copied: Counter[tuple[int, int]] = Counter()
+        for op in (self.group.written_ops[at] for at in self.live):
+            if op.family is not Family.LOAD or op.is_irregular:
+                continue
+            extents = self.launch.arrays[op.array].shape
+            for first, side, extent in zip(op.start, op.shape, extents, strict=True):
+                if not isinstance(first, np.ndarray) or first.size < 2:
+                    continue
+                if (
+                    first.size in first.shape
+                    and first.flat[-2] + side <= extent < first.flat[-1] + side
+                ):
+                    tiles = math.prod(windows.lanes_of(op.start, len(self.group.lanes)))
+                    copied[first.shape.index(first.size), first.size - 1] += tiles * op.nbytes
+        return dict(edge for edge in copied if copied[edge] > COPY_FOR_AN_OP * len(self.live))
+
+
+@dataclass(eq=False)
+class Part:
+    """The programs of one block, and where their tiles lie, once a run has worked that out."""
+
+    plan: Plan
+    cuts: tuple[slice, ...]
+    windows: dict[int, Window] = field(default_factory=dict)  # both by the id of the op
+    spacings: dict[int, Spacing | None] = field(default_factory=dict)
+
+    @property
+    def numbers(self) -> Array:
+        return self.plan.numbers[self.cuts]
 
 
 @dataclass(eq=False)
@@ -119,28 +176,41 @@ class Unwritten(Deferred):
 class Block(Interpreter):
     """Programs that run together."""
 
-    def __init__(self, shared: Shared, plan: Plan, part: tuple[slice, ...]) -> None:
-        super().__init__(plan.group.written_ops, part, shared.values)
-        self.shared, self.plan, self.call = shared, plan, shared.call
+    def __init__(self, shared: Shared, part: Part) -> None:
+        super().__init__(part.plan.group.written_ops, part.cuts, shared.values)
+        self.shared, self.plan, self.call, self.known = shared, part.plan, shared.call, part
 
     def run(self) -> None:
-        uses = self.plan.uses.copy()
-        for at in self.plan.live:
+        for at, finished in self.plan.last_uses.items():
             op = self.ops[at]
-            if op.family in WRITES:
+            if op.array < 0:
+                self.held[at] = self.put_off(at) or self.evaluate(at)
+            elif op.kind.family in WRITES:
                 self.write(op)
             else:
-                self.held[at] = self.put_off(at) or self.evaluate(at)
-            for source in sources(op):
-                uses[source] -= 1
-                if not uses[source]:
-                    del self.held[source]
+                self.held[at] = self.read(op)
+            for source in finished:
+                del self.held[source]
+
+    def window(self, op: Op) -> Window:
+        if id(op) not in self.known.windows:
+            self.known.windows[id(op)] = super().window(op)
+        return self.known.windows[id(op)]
+
+    def view(self, op: Op) -> Array | None:
+        """The tiles that an op loads or stores, if they can be had without a copy."""
+        array, spacings = self.arrays(op.array), self.known.spacings
+        if id(op) not in spacings:
+            window = self.window(op)
+            stored = op.family is Family.STORE
+            lanes = self.lanes if stored else windows.lanes_of(window.start, len(self.lanes))
+            spacings[id(op)] = windows.spacing(array.strides, window, lanes)
+        found = spacings[id(op)]
+        return None if found is None else found.view(array)
 
     def put_off(self, at: int) -> Deferred | None:
         """A stand-in for an op's result, if there is anything to gain by waiting."""
         op = self.ops[at]
-        if op.array >= 0:
-            return None
         if self.plan.joins and not op.constants:
             forms = {(self.ops[x].shape, self.ops[x].dtype) for x in (at, *op.operands)}
             if op.name != "add" or len(forms) == 1:
@@ -155,30 +225,31 @@ class Block(Interpreter):
         return None
 
     def read(self, op: Op) -> Array | Deferred:
-        if op.array in self.shared.changing:
+        if op.array in self.shared.blocks.changing:
             return data_of(super().read(op)).copy(order="K")
-        is_matrix = len(op.shape) > 1 and math.prod(op.shape[:-2]) == 1 and not op.is_irregular
-        if self.plan.joins and is_matrix and not any(op.constants[0].tobytes()):  # type: ignore[union-attr]
+        if op.is_irregular:
+            return super().read(op)
+        is_matrix = self.plan.joins and len(op.shape) > 1 and math.prod(op.shape[:-2]) == 1
+        if is_matrix and not any(op.constants[0].tobytes()):  # type: ignore[union-attr]
             window, array = self.window(op), self.arrays(op.array)
             if all(type(skip) is int and not skip for skip in window.skip):
                 source, lanes = (op.array, False), len(self.lanes)
                 return chains.Panel(source, array, window, lanes, op.shape, op.dtype)
-        return super().read(op)
+        view = self.view(op)
+        return super().read(op) if view is None else view
 
     def write(self, op: Op) -> None:
         handle, mask, held = self.call.handles[op.array], self.mask(op), self.held[op.operands[0]]
         is_box = isinstance(op.access, Box)
-        if is_box and op.family is Family.STORE:
-            place = windows.even_view(values_in(handle), self.window(op), self.lanes)
-            if place is not None:
-                return self._write_in_place(op, place, held, mask)
+        if is_box and op.family is Family.STORE and (place := self.view(op)) is not None:
+            return self._write_in_place(op, place, held, mask)
         data = self.tile(op.operands[0], len(op.shape)).astype(op.dtype, copy=False)
         tiles = np.broadcast_to(data, self.lanes + op.shape)
         where = (
             Box(self.window(op).start, mask) if is_box else Points(tuple(self.indices(op)), mask)
         )
         if op.family is Family.ATOMIC:
-            self.shared.atomics.add(op, Update(self.plan.numbers[self.part], where, tiles))
+            self.shared.atomics.add(op, Update(self.known.numbers, where, tiles))
         elif is_box and mask is None:
             windows.scatter(self.call.writable(handle), self.window(op), tiles)
         else:
@@ -194,7 +265,7 @@ class Block(Interpreter):
             write = partial(
                 np.copyto, place, data_of(held), "unsafe", True if mask is None else mask
             )
-        if self.shared.is_one_write:
+        if self.shared.blocks.is_one_write:
             self.call.last_write = write
         else:
             self.call.writable(self.call.handles[op.array])

@@ -7,7 +7,8 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from types import TracebackType
+from inspect import CO_VARARGS, CO_VARKEYWORDS
+from types import FunctionType, TracebackType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -82,7 +83,14 @@ class Call:
         # A launch whose only write is one numpy call makes it once nothing else can fail, and so
         # needs no copy for `undo`.
         self.last_write: Callable[[], object] | None = None
-        signature = inspect.signature(function)
+        if not kwargs and (names := _parameters(function, len(args))) is not None:
+            self.args, self.kwargs = tuple(map(self._wrap, names, args)), dict[str, Any]()
+            self.arguments = dict(zip(names, self.args, strict=True))
+        else:
+            self._bind(args, kwargs)
+
+    def _bind(self, args: Any, kwargs: Any) -> None:
+        signature = inspect.signature(self.function)
         try:
             bound = signature.bind(*args, **kwargs)
         except TypeError as error:
@@ -97,7 +105,9 @@ class Call:
 
     def _wrap(self, name: str, value: Any) -> Any:
         """Replace arrays by handles, in lists, tuples and dicts too; leave all else as it is."""
-        if isinstance(value, np.ndarray | Placeholder) or torch_tensors.is_tensor(value):
+        if type(value) in (int, float, bool):
+            return value
+        if isinstance(value, (np.ndarray, Placeholder)) or torch_tensors.is_tensor(value):
             return self._handle(name, value)
         if id(value) in self._copies:
             return self._copies[id(value)][1]
@@ -212,6 +222,15 @@ class Call:
             index, original = self._originals.popitem()  # the last first, in case they alias
             values_in(self.handles[index])[...] = original
         self._hand_back()
+
+
+def _parameters(function: object, count: int) -> tuple[str, ...] | None:
+    """Their names, if it has just that many. `inspect` takes as long as a small launch does."""
+    if type(function) is not FunctionType or vars(function):
+        return None
+    code = function.__code__
+    has_others = code.co_kwonlyargcount or code.co_flags & (CO_VARARGS | CO_VARKEYWORDS)
+    return None if has_others or code.co_argcount != count else code.co_varnames[:count]
 
 
 def values_in(handle: Handle) -> Array:

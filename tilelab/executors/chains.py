@@ -9,6 +9,7 @@ that is as wide as the product; a narrower one rounds after each `dot`, and is l
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -103,6 +104,13 @@ class Panel(Deferred):
         window = _with(start, axis, start[axis] + first), skip, _with(valid, axis, inside)
         return replace(self, window=Window(*window, _with(shape, axis, length)))
 
+    def is_one_matrix(self, axis: int) -> bool:
+        """Whether the programs' panels lie side by side along `axis`, with no overhang there."""
+        start, _, valid, shape = self.window
+        if not same(valid[axis], shape[axis]) or any(map(np.ndim, _with(start, axis, 0))):
+            return False
+        return bool((np.diff(np.ravel(start[axis])) == shape[axis]).all())
+
     @property
     def spread(self) -> Shape:
         """The lanes along which the programs have different panels."""
@@ -145,9 +153,11 @@ class Chain(Deferred):
         large = (tm + tn) * length * self.op.dtype.itemsize >= ALONE_BYTES
         if unshared and as_they_are and inside and large:
             return self._one_by_one(*arrays)
+        most = max(COPY_BYTES // (8 * (left * tm + right * tn)), self.step)
         if inside and type(a.window.valid[-1]) is int:
             length = a.window.valid[-1]
-        most = max(COPY_BYTES // (8 * (left * tm + right * tn)), self.step)
+            if most < length and as_they_are and a.is_one_matrix(-2) and b.is_one_matrix(-1):
+                most = a.window.shape[-1]  # nothing has to be copied
         cuts = [*range(0, max(1, a.window.shape[-1] - self.step), most), length]
         total: Any = None
         for first, stop in pairwise(cuts):
@@ -191,17 +201,28 @@ def extended(chain: Chain, before: Any) -> Chain:
 
 def stacked_matmul(a: Array, b: Array) -> Array:
     """Stack what only `a` varies along into rows, and `b` into columns: one large product."""
-    outer = range(a.ndim - 2)
-    rows = [axis for axis in outer if b.shape[axis] == 1]
-    columns = [axis for axis in outer if a.shape[axis] == 1 and axis not in rows]
-    both = [axis for axis in outer if axis not in rows + columns]
-    m, n = a.ndim - 2, a.ndim - 1
-    batch = [a.shape[axis] for axis in both]
-    left = a.transpose(*both, *columns, *rows, m, n).reshape(*batch, -1, a.shape[n])
-    right = b.transpose(*both, *rows, m, *columns, n).reshape(*batch, b.shape[m], -1)
-    sides = [*(a.shape[x] for x in (*rows, m)), *(b.shape[x] for x in (*columns, n))]
-    product: Array = (left @ right).reshape(*batch, *sides)
-    return product.transpose(np.argsort([*both, *rows, m, *columns, n]))
+    a_axes, a_shape, b_axes, b_shape, shape, axes = _stacking(a.shape, b.shape)
+    left, right = a.transpose(a_axes).reshape(a_shape), b.transpose(b_axes).reshape(b_shape)
+    product: Array = (left @ right).reshape(shape)
+    return product.transpose(axes)
+
+
+@lru_cache(256)
+def _stacking(a: Shape, b: Shape) -> tuple[Shape, ...]:
+    """How to transpose and reshape each operand, and how to undo that in their product."""
+    m, n = len(a) - 2, len(a) - 1
+    rows = [axis for axis in range(m) if b[axis] == 1]
+    columns = [axis for axis in range(m) if a[axis] == 1 and axis not in rows]
+    both = [axis for axis in range(m) if axis not in rows + columns]
+    batch = [a[axis] for axis in both]
+    return (
+        (*both, *columns, *rows, m, n),
+        (*batch, -1, a[n]),
+        (*both, *rows, m, *columns, n),
+        (*batch, b[m], -1),
+        (*batch, *(a[x] for x in (*rows, m)), *(b[x] for x in (*columns, n))),
+        tuple(np.argsort([*both, *rows, m, *columns, n]).tolist()),
+    )
 
 
 def put_off(

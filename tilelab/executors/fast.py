@@ -1,20 +1,28 @@
 """The `fast` executor: count a launch, and then run its recorded ops for whole blocks of programs.
 
 The count finds the groups of programs that agree, any error, and any program that depends on
-another's writes, all before an array is touched. It is also the launch's trace.
+another's writes, all before an array is touched. It is also the launch's trace. The count of a
+small launch is kept, in case the same launch comes again on other data.
 """
 
+from collections.abc import Hashable
 from typing import NoReturn
 
 from tilelab.executors import block, step
 from tilelab.executors.atomics import OrderLost
 from tilelab.executors.call import Call
 from tilelab.executors.count import Abandoned, Count
+from tilelab.executors.fingerprints import fingerprint
 from tilelab.executors.history import History
-from tilelab.executors.survey import MustStep, survey
+from tilelab.executors.survey import MustStep, Survey, survey
 from tilelab.language.program import user_line
 from tilelab.trace.hazards import find_hazards
 from tilelab.trace.launch import Launch
+
+MOST_KEPT, KEPT_OPS, KEPT_PROGRAMS = 64, 1024, 4096  # launches, and the size of each
+
+kept: dict[Hashable, block.Blocks] = {}
+"""By fingerprint, with the most recently used last. They hold no array's data."""
 
 
 class Rehearsal(Count):
@@ -38,10 +46,8 @@ class Rehearsal(Count):
 
 def run(call: Call, shuffle: int | None) -> Launch:
     try:
-        launch = survey(call, History([]), Rehearsal).launch
-        for hazard in find_hazards(launch):
-            raise MustStep(f"the result depends on the order of the programs: {hazard}")
-        block.run(call, launch)
+        launch, blocks = _counted(call)
+        blocks.run(call)
     except (MustStep, OrderLost) as why:
         reason = f"{why}, so the programs were stepped"
     else:
@@ -49,3 +55,29 @@ def run(call: Call, shuffle: int | None) -> Launch:
     launch = step.run(call, shuffle)
     launch.fallbacks.append(reason)
     return launch
+
+
+def _counted(call: Call) -> tuple[Launch, block.Blocks]:
+    key = fingerprint(call)
+    if blocks := kept.pop(key, None):
+        kept[key], launch = blocks, call.new_launch()
+        launch.groups, launch.effort = list(blocks.groups), blocks.effort
+        return launch, blocks
+    found = survey(call, History([]), Rehearsal)
+    for hazard in find_hazards(found.launch):
+        raise MustStep(f"the result depends on the order of the programs: {hazard}")
+    blocks = block.Blocks(found.launch)
+    if key is not None and _can_keep(found):
+        kept[key] = blocks
+        for oldest in list(kept)[:-MOST_KEPT]:
+            kept.pop(oldest, None)
+    return found.launch, blocks
+
+
+def _can_keep(found: Survey) -> bool:
+    """Whether it is small, and owes nothing to the arrays' data or to the machine."""
+    launch = found.launch
+    if launch.effort > KEPT_OPS or launch.programs > KEPT_PROGRAMS or launch.fallbacks:
+        return False
+    ops = (op for group in launch.groups for op in group.written_ops)
+    return not found.followed and not any(op.place or op.is_irregular for op in ops)

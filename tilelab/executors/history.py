@@ -73,7 +73,7 @@ class History:
         for launch, call, written, _ in steps:
             on_copies = call.on([copies.get(array[1:]) for array in launch.arrays])
             try:
-                block.run(on_copies, launch, only=written)
+                block.Blocks(launch, only=written).run(on_copies)
             except OrderLost as error:
                 return f"{why}, in which {error}"
             on_copies.commit()

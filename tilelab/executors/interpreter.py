@@ -17,6 +17,7 @@ from tilelab.trace.accesses import Box, widened
 from tilelab.trace.ops import WRITES, Family, Ints, Op, Shape
 
 BROADCASTING = (Family.ELEMENTWISE, Family.PRODUCT, Family.CONSTANT)
+STACKED = {"matmul": chains.stacked_matmul}
 
 
 def sources(op: Op) -> tuple[int, ...]:
@@ -53,24 +54,26 @@ class Interpreter:
         op = self.ops[at]
         if op.array >= 0:
             return self.read(op)
-        options: dict[str, Any] = op.settings
-        if op.family is Family.PRODUCT:
-            options = {"matmul": chains.stacked_matmul}
+        options = STACKED if op.kind.family is Family.PRODUCT else op.settings
         data = np.asarray(op.kind.function(*self.arguments(op), **options))
         if data.ndim == len(op.shape):
             data = data.reshape((1,) * len(self.lanes) + op.shape)
         return data
 
     def arguments(self, op: Op) -> list[Array]:
-        rank = len(op.shape) if op.family in BROADCASTING else None
+        rank = len(op.shape) if op.kind.family in BROADCASTING else None
+        if not op.constants:
+            return [self.tile(at, rank) for at in op.operands]
         return [
             self.tile(x, rank) if isinstance(x, int) else self.number(x, len(op.shape))
             for x in op.arguments
         ]
 
     def tile(self, at: int, rank: int | None = None) -> Array:
-        data = data_of(self.held[at])
-        return data if rank is None else widened(data, len(self.ops[at].shape), rank)
+        if isinstance(data := self.held[at], Deferred):
+            data = data_of(data)
+        own = len(self.ops[at].shape)
+        return data if rank in (None, own) else widened(data, own, rank)
 
     def number(self, values: Array, rank: int) -> Array:
         return widened(self.mine(values), 0, rank) if values.ndim else values

@@ -72,6 +72,14 @@ def blocks(lanes: Shape, programs: int, *, square: bool) -> Iterator[tuple[slice
     return itertools.product(*cuts)
 
 
+def cut_at(box: tuple[slice, ...], axis: int, lane: int) -> list[tuple[slice, ...]]:
+    """The box in two pieces, of which the second starts at that lane, or whole if it misses it."""
+    if not box[axis].start < lane < box[axis].stop:
+        return [box]
+    halves = slice(box[axis].start, lane), slice(lane, box[axis].stop)
+    return [(*box[:axis], half, *box[axis + 1 :]) for half in halves]
+
+
 def total(factors: Sequence[Ints], lanes: Shape) -> int:
     """The product of `factors`, summed over all lanes.
 

@@ -1,5 +1,6 @@
 """Reading and writing many programs' tiles with a few numpy calls."""
 
+import operator
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -33,10 +34,13 @@ def gather(array: Array, window: Window, fill: Array, rank: int) -> Array:
     """Each program's tile, behind `rank` lane axes. It may be a view of `array`."""
     lanes = lanes_of(window.start, rank)
     if _is_whole(window):
-        view = even_view(array, window, lanes)
-        return placements(array, window.shape)[window.start] if view is None else view
+        even = spacing(array.strides, window, lanes)
+        return placements(array, window.shape)[window.start] if even is None else even.view(array)
     lanes = np.broadcast_shapes(lanes, fill.shape)
     tiles = np.full(lanes + window.shape, fill.reshape(fill.shape + (1,) * array.ndim))
+    if inner := _inside_all(window):
+        tiles[inner[0]] = gather(array, inner[1], fill, rank)
+        return tiles
     for in_tiles, start, sides in _by_overhang(window, lanes):
         tiles[in_tiles] = placements(array, sides)[start]
     return tiles
@@ -45,6 +49,9 @@ def gather(array: Array, window: Window, fill: Array, rank: int) -> Array:
 def scatter(array: Array, window: Window, tiles: Array) -> None:
     """Store each program's tile. No two of them overlap, or the launch would have been stepped."""
     lanes = tiles.shape[: tiles.ndim - array.ndim]
+    if (inner := _inside_all(window)) and (even := spacing(array.strides, inner[1], lanes)):
+        even.view(array)[...] = tiles[inner[0]]
+        return
     for in_tiles, start, sides in _by_overhang(window, lanes):
         placements(array, sides)[start] = tiles[in_tiles]
 
@@ -60,6 +67,16 @@ def _is_whole(window: Window) -> bool:
     return are_ints and window.valid == window.shape and not any(window.skip)
 
 
+def _inside_all(window: Window) -> tuple[Any, Window] | None:
+    """If all tiles overhang alike: an index of their parts inside the array, and its window."""
+    start, skip, valid, _ = window
+    if not all(type(x) is int for x in skip + valid):
+        return None
+    sides: Any = tuple(map(operator.sub, valid, skip))
+    inner = Window(tuple(map(operator.add, start, skip)), (0,) * len(sides), sides, sides)
+    return ((..., *map(slice, skip, valid)), inner) if min(sides, default=0) > 0 else None
+
+
 def placements(array: Array, shape: Shape) -> Array:
     """A view in which `[r, c]` is the tile of this shape whose first element is `array[r, c]`."""
     corners = tuple(extent - side + 1 for extent, side in zip(array.shape, shape, strict=True))
@@ -71,20 +88,36 @@ def _strided(array: Array, shape: Shape, strides: Sequence[int]) -> Array:
     return as_strided(array.view(f"u{array.itemsize}"), shape, strides).view(array.dtype)
 
 
-def even_view(array: Array, window: Window, lanes: Shape) -> Array | None:
-    """The tiles as a view, if none overhangs and along each lane axis they are evenly spaced."""
+class Spacing(NamedTuple):
+    """Evenly spaced tiles, as a view of any array with the same strides."""
+
+    corner: Shape  # the first tile's first element
+    offset: int  # in bytes
+    shape: Shape
+    strides: Shape
+
+    def view(self, array: Array) -> Array:
+        if array.flags.forc and array.dtype.isbuiltin == 1:  # several times quicker, where it works
+            return np.ndarray(self.shape, array.dtype, array, self.offset, self.strides)
+        corner: Any = (*(slice(at, None) for at in self.corner), ...)
+        return _strided(array[corner], self.shape, self.strides)
+
+
+def spacing(strides: Shape, window: Window, lanes: Shape) -> Spacing | None:
+    """None unless no tile overhangs, and along each lane axis they are evenly spaced."""
     if not _is_whole(window):
         return None
-    strides = [0] * len(lanes)
-    for start, stride in zip(window.start, array.strides, strict=True):
+    apart = [0] * len(lanes)
+    for start, stride in zip(window.start, strides, strict=True):
         if isinstance(start, np.ndarray) and start.size > 1:
             flat = start.reshape(-1)
             steps = flat[1:] - flat[:-1]
             if start.size not in start.shape or (steps != steps[0]).any():
                 return None
-            strides[start.shape.index(start.size)] += int(steps[0]) * stride
-    corner: Any = (*(slice(_first(start), None) for start in window.start), ...)
-    return _strided(array[corner], lanes + window.shape, (*strides, *array.strides))
+            apart[start.shape.index(start.size)] += int(steps[0]) * stride
+    corner = tuple(map(_first, window.start))
+    offset = sum(map(operator.mul, corner, strides))
+    return Spacing(corner, offset, lanes + window.shape, (*apart, *strides))
 
 
 def _first(values: Ints) -> int:
