@@ -42,7 +42,7 @@ def child_with(level, source, **limits):
     if fault := containment.fault():
         pytest.skip(f"{level} does not work here: {fault}")
     with contextlib.closing(child.Child(containment)) as one:
-        one.ask("begin", ["f"], {})
+        one.ask("begin", ["f"])
         assert one.ask("load", "<cell 1>", 1, f"import os, socket, subprocess\n{source}") is None
         yield one
 

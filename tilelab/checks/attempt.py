@@ -11,6 +11,7 @@ from tilelab.checks.execution import Job, Runner
 from tilelab.checks.patches import Patch
 from tilelab.checks.scratch import junk
 from tilelab.checks.task import Case, Task, Trial, by_name
+from tilelab.checks.verdict import Finding
 from tilelab.dtypes import Array
 from tilelab.executors.call import PACKAGE
 from tilelab.hardware import load_machine
@@ -78,6 +79,16 @@ class Attempt:
         job = replace(job, replay=_fresh_arrays(self.task, other), kept=list(self.task.inputs))
         with contextlib.redirect_stdout(io.StringIO()):
             return self.runner.execute(job).arrays
+
+    def unexportable(self) -> Finding | None:
+        """Why `tl.to_triton` refuses one of this run's launches, if the check asks for that."""
+        if not self.task.must_export:
+            return None
+        job = replace(_job(self.task, self.trial, AS_WRITTEN), export=True)
+        with contextlib.redirect_stdout(io.StringIO()):
+            error = self.runner.execute(job).error
+        message = "The values are right, but tl.to_triton {}"
+        return Finding("unexportable", message.format(error.finding.message)) if error else None
 
 
 def _job(task: Task, trial: Trial, patch: Patch) -> Job:

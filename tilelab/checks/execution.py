@@ -91,6 +91,7 @@ class Job:
     # If given: afterwards, run the launches alone on these arrays, of which `kept` are inputs.
     replay: dict[str, Array] | None = None
     kept: list[str] = field(default_factory=list)
+    export: bool = False  # whether to translate each launch to Triton afterwards
 
 
 @dataclass
@@ -175,6 +176,8 @@ class Runner:
                     job.arrays[name][...] = values
                 with contextlib.redirect_stdout(io.StringIO()), np.errstate(all="ignore"):
                     tape.play(keep=[job.arrays[name] for name in job.kept])
+            for call in trace._memory if job.export else ():
+                _export(call)
         except (Exception, SystemExit, Runaway) as error:
             outcome.error = Failure.of(error)
         finally:
@@ -231,6 +234,13 @@ def _step(job: Job, outcome: Outcome, call: Call, shuffle: int | None, debts: li
     while put_off:
         put_off.popitem()[1]()
     return launch
+
+
+def _export(call: Call) -> None:
+    """Raise what `tl.to_triton` would, on this launch's kernel and arguments."""
+    from tilelab.export.translating import translate  # few checks need it, and it is slow to load
+
+    translate(Kernel(call.function), *call.as_given(), len(call.grid))
 
 
 def _dropping_errors(function: Callable[..., None], /, *args: Any, **kwargs: Any) -> None:

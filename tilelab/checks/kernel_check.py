@@ -55,7 +55,11 @@ class KernelCheck(Task):
             if finding := races.order_dependence(run):
                 return self._failed(run, finding)
         for run in runs:  # only now, since "the values are right" has to hold for every case
-            if finding := honesty.help_from_python(run) or budgets.unplaced(run):
+            if (
+                finding := honesty.help_from_python(run)
+                or budgets.unplaced(run)
+                or run.unexportable()
+            ):
                 return self._failed(run, finding)
             if finding := budgets.over_budget(run) or budgets.too_slow(run):
                 return self._failed(run, with_saving(run, finding))

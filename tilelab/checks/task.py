@@ -95,6 +95,7 @@ class Task:
     max_footprint: Budget = None
     machine: MachineLike | None = None
     must_place: str | None = None  # "spaces" or "addresses"
+    must_export: bool = False  # whether tl.to_triton has to accept every launch
     max_seconds: float | Callable[..., float] | None = None
     points: float = 1
     max_program_flops: Budget = None

@@ -134,6 +134,10 @@ class Call:
             return value if same else getattr(value, "_make", tuple)(items)
         return next((given for given, ours in self._copies.values() if ours is value), value)
 
+    def as_given(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """The arguments and the named ones, with the caller's arrays in place of handles."""
+        return self._unwrap(self.args), {name: self._unwrap(x) for name, x in self.kwargs.items()}
+
     def _hand_back(self) -> None:
         """Pass on what the kernel did to its copies of lists and dicts."""
         for given, ours in self._copies.values():

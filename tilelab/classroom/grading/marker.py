@@ -217,8 +217,7 @@ class Marker:
             self.close()
             self.child, self.loaded = Child(self.containment), statements
             try:
-                files = {file_of(cell): source for cell, source in self.cells.items()}
-                self.child.ask("begin", self.lab.exercises, files)
+                self.child.ask("begin", self.lab.exercises)
             except Stopped as stop:
                 raise NeedsReview(f"the grader could not start a Python for it. {stop}") from None
             self._load(self.child, statements)

@@ -36,16 +36,16 @@ class Session:
         self.namespace["display"] = lambda *args, **kwargs: None
         self.names: list[str] = []  # of the exercises
         self.answers: dict[str, Any] = {}
+        self.cells: dict[str, list[str]] = {}  # their lines, by file
         self.flags = 0  # so that `from __future__ import annotations` holds for later statements
 
-    def begin(self, names: list[str], files: dict[str, str]) -> None:
+    def begin(self, names: list[str]) -> None:
         self.names = names
-        for file, source in files.items():
-            linecache.cache[file] = len(source), None, source.split("\n"), file
         random.seed(0)  # for the same marks on a rerun
         np.random.seed(0)
 
     def load(self, file: str, line: int, text: str) -> Failure | None:
+        self._keep_source(file, line, text)
         try:
             code = compile("\n" * (line - 1) + text, file, "exec", self.flags, dont_inherit=True)
             self.flags |= code.co_flags & __future__.annotations.compiler_flag
@@ -56,6 +56,13 @@ class Session:
             defined = {name: self.namespace.get(name) for name in self.names}
             self.answers |= {name: value for name, value in defined.items() if callable(value)}
         return None
+
+    def _keep_source(self, file: str, line: int, text: str) -> None:
+        """For messages and the exporter. Only what is loaded is kept, so that it is all Python."""
+        lines, own = self.cells.setdefault(file, []), [f"{x}\n" for x in text.split("\n")]
+        lines += ["\n"] * (line - 1 - len(lines))
+        lines[line - 1 : line - 1 + len(own)] = own
+        linecache.cache[file] = sum(map(len, lines)), None, lines, file
 
     def has(self, name: str) -> bool:
         return name in self.answers
