@@ -156,6 +156,12 @@ def test_a_garbled_reply_needs_review(lab):
         marker.mark(lab.checks[0])
 
 
+def test_tampering_during_a_check_is_seen_before_its_mark_is_given(lab):
+    source = "import tilelab as tl\ndef padding(n, size):\n    tl.cdiv = max\n    return -n % size"
+    with Marker(lab, {1: source}, PLAIN) as marker, pytest.raises(NeedsReview, match="cdiv"):
+        marker.mark(lab.checks[0])
+
+
 def stretched(outcome):
     launch = outcome.launches[0]
     launch.arrays = [

@@ -157,6 +157,9 @@ class Marker:
             if not child.ask("has", exercise.name):
                 return self._absent(exercise)
             verdict = self._with_every_seed(exercise, runner)
+            if child.alive:  # which it is, unless the answer has failed
+                child.allow(self.containment.seconds)
+                child.ask("has", exercise.name)  # raises if the answer has tampered meanwhile
         except Stopped as stop:
             return _failed(exercise, stop.finding.cause, stop.finding.message)
         finally:

@@ -49,7 +49,9 @@ class Child:
         reply = self.courier.submit(self._exchange, request)
         try:
             while wait([reply], timeout=0.05).not_done:
-                self._enforce_limits(time.monotonic() - started)
+                self._enforce_time(time.monotonic() - started)
+                if method != "begin":  # counting is slow, and no student's code has run yet
+                    self._enforce_size()
             self.left -= time.monotonic() - started
             return self._opened(reply.result())
         except BaseException:
@@ -64,11 +66,13 @@ class Child:
             self.process.stdin.flush()
         return self.process.stdout.readline(LONGEST_REPLY)
 
-    def _enforce_limits(self, seconds: float) -> None:
+    def _enforce_time(self, seconds: float) -> None:
         if seconds > self.left:
             raise Stopped(
                 "timeout", f"It was stopped after {self.allowed:g} s. Does a loop never end?"
             )
+
+    def _enforce_size(self) -> None:
         members, used = family(self.process), 0
         if len(members) > MOST_PROCESSES:
             raise Stopped("crash", f"It was stopped for starting over {MOST_PROCESSES} processes.")

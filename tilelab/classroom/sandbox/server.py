@@ -1,6 +1,7 @@
 """The child process: it loads a student's statements, and runs an answer on the inputs it is sent.
 
 A request is `(seconds, method, *arguments)`, and its reply is `(what was tampered with, result)`.
+Looking for tampering is slow, so only `has` does it. The grader asks that before and after a check.
 """
 
 import __future__
@@ -112,6 +113,7 @@ def serve(memory: int) -> None:
         # The grader ends this process at the time limit, unless the grader has been killed itself.
         faulthandler.dump_traceback_later(seconds + 10, exit=True, file=nowhere)
         sys.stdout = sys.stderr = open(nowhere, "w", errors="ignore", closefd=False)  # noqa: SIM115
+        look = watch.changed if method == "has" else watch.take_in
         try:
             result = getattr(session, method)(*arguments)
             if os.getpid() != pid:
@@ -119,11 +121,11 @@ def serve(memory: int) -> None:
             failure = getattr(result, "error", None) if isinstance(result, Outcome) else result
             if isinstance(failure, Failure) and failure.is_a(MemoryError):
                 raise MemoryError
-            reply = wire.dumps((watch.changed(), result), stand_ins=True)
+            reply = wire.dumps((look(), result), stand_ins=True)
         except MemoryError:
             os._exit(OUT_OF_MEMORY)
         except Exception as error:  # such as a result that contains itself
-            reply = wire.dumps((watch.changed(), Failure.of(error)))
+            reply = wire.dumps((look(), Failure.of(error)))
         faulthandler.cancel_dump_traceback_later()
         replies.write(reply)
         replies.flush()

@@ -11,8 +11,8 @@ from typing import Any
 class Facts:
     """Values that `read(owner, name)` has to go on giving.
 
-    There are thousands, and they are read after every request. So they are kept in columns, which
-    `map` goes through ten times as fast as a loop would.
+    There are thousands, and they are read twice for each check. So they are kept in columns,
+    which `map` goes through ten times as fast as a loop would.
     """
 
     def __init__(self, read: Callable[[Any, str], Any]) -> None:
@@ -45,17 +45,21 @@ class Watch:
         self.modules: dict[str, Any] = {}
         self.bindings, self.code = Facts(operator.getitem), Facts(getattr)
         self.classes: list[tuple[str, Mapping[str, Any], set[str]]] = []
-        self.changed()
+        self.take_in()
 
     def changed(self) -> str | None:
         """The name of something that is no longer as it was."""
         found = next(self._changes(), None)
+        self.take_in()
+        return found
+
+    def take_in(self) -> None:
+        """Remember the modules that have been loaded since the last time."""
         for name in sorted(sys.modules.keys() - self.seen):
             self.seen.add(name)
             if name.partition(".")[0] == "tilelab":
                 self.modules[name] = sys.modules[name]
                 self._remember(name, sys.modules[name], name)
-        return found
 
     def _changes(self) -> Iterator[str]:
         yield from (name for name, was in self.modules.items() if sys.modules.get(name) is not was)
