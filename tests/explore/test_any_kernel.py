@@ -268,3 +268,18 @@ def test_bad_input(call, launch, values, message):
 def test_a_parameter_cannot_take_the_name_of_a_control():
     with pytest.raises(tl.TileError, match="has a control called program"):
         tl.explore.kernel(lambda program: None, program=[1, 2])
+
+
+def test_a_bar_for_sectors_comes_when_they_are_wasted_and_then_stays():
+    def launch(tn):
+        tl.relu(tl.placeholder((256, 256), "float32"), (64, tn))
+
+    def labels():
+        return [label.get_text() for label in explorer._traffic.labels]
+
+    explorer = tl.explore.kernel(launch, "h100", tn=[64, 1])
+    assert len(labels()) == 3
+    explorer.controls["tn"].value = 1
+    assert labels()[1] == "in sectors: 4 MiB (8×)"
+    explorer.controls["tn"].value = 64
+    assert labels()[1] == "in sectors: 512 KiB (1×)"

@@ -3,14 +3,18 @@
 import ast
 import contextlib
 import linecache
+from functools import partial
 from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
+from answers import answers
 from support import ROOT
 
 import tilelab as tl
 from gallery import CASES
+from tilelab.checks import KernelCheck
+from tilelab.checks.task import by_name
 from tilelab.export.translating import translate
 
 rng = np.random.default_rng(0)
@@ -141,6 +145,25 @@ def of_labs(*sizes):
     return found
 
 
+def _on_grid(kernel, grid, *args):
+    kernel[grid](*args)
+
+
+def of_checks(number):
+    """What each solution launches, on the first case of its check."""
+    names, calls = lab_functions(number)[0], {}
+    for name, check in answers(number).checks.items():
+        if isinstance(check, KernelCheck):
+            trial = next(check.trials(0))
+            case, answer = trial.case, names[name]
+            outputs = [np.zeros(check.shape_of(x, case), check.dtype_of(x)) for x in check.outputs]
+            launch = partial(_on_grid, answer, by_name(check.grid, case)) if check.grid else answer
+            calls[f"lab {number} {name}"] = made_by(
+                launch, *trial.inputs.values(), *outputs, *check.arguments(case).values()
+            )
+    return calls
+
+
 def of_calls():
     """Kernels that are defined, or given their arguments, inside a function."""
     a, b, c, q = data(20, 40), data(40, 19), data(20, 19), data(2, 21, 16)
@@ -148,6 +171,7 @@ def of_calls():
     split_k_layer = lab_functions("08")[0]["split_k_layer"]
     calls = {
         "lab 08": made_by(split_k_layer, a, b, c, 16, 16, 16, 2),
+        **of_checks("13"),
         "matmul": made_by(tl.matmul, *half, (16, 16, 16)),
         "int8 matmul": made_by(tl.matmul, small, small, (16, 16, 32), b_trans=True),
         "batched matmul": made_by(

@@ -56,3 +56,15 @@ def test_a_grid_of_billions_is_one_box_less_the_row_that_it_misses():
         fill[2**16 - 1, 2**16](tl.placeholder((2**16, 2**16), "float32"))
     cut = of_launch(trace.launches[0])
     assert (cut.tilings[0].touched.tolist(), cut.covers_all) == ([[0, 0, 2**16 - 1, 2**16]], False)
+
+
+def test_a_masked_tile_that_misses_its_array_is_no_edge_tile():
+    @tl.kernel
+    def next_row(x):
+        below = tl.program_id(0) + 1
+        tl.load(x, (below, 0), (1, 4), mask=below < len(x))
+
+    with tl.record() as trace:
+        next_row[3](np.zeros((3, 4)))
+    (tiling,) = of_launch(trace.launches[0]).tilings
+    assert (tiling.cuts[0].tolist(), tiling.reach) == ([0, 1, 2], (3, 4))

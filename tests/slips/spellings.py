@@ -46,6 +46,19 @@ ATTENTION = [
     ],
 ]
 
+WINDOW = """window = tl.view(x, (tm + 2, tn), (top - 1, j * tn))
+    total = before * window[:-2] + now * window[1:-1] + after * window[2:]
+    return tl.store(y, (tl.program_id(0), j), total)
+    above = tl"""
+IN_ONE_ROW = [
+    ("(copies, len(counts))", "copies * 512"),
+    ("(i % copies, values)", "(i % copies * 512 + values,)"),
+    (
+        "tl.load(partial, (0, j), (copies, size)).sum(axis=0)",
+        "sum(tl.view(partial, size, copy * 512 + j * size) for copy in range(copies))",
+    ),
+]
+
 SPELLINGS = {
     "01": {
         "wasted_fraction": [
@@ -147,6 +160,31 @@ SPELLINGS = {
                     "    return -(-n * k // (n * k * bandwidth / peak - n - k))\n    for m in",
                 )
             ]
+        ],
+    },
+    "13": {
+        "sectors_touched": [[("len({", "np.unique(["), ("})", "]).size")]],
+        "transpose": [
+            [("16, 32", "16, 16")],
+            [("16, 32", "32, 16"), (".T)", ".transpose(1, 0))")],
+            [("tl.store(y, (j, i), ", "tl.assemble("), (".T)", ".T, (j * tn, i * tm), y)")],
+        ],
+        "smooth": [
+            [("above = tl", WINDOW)],
+            [("top + tm)", "min(top + tm, m))"), (", mask=r < m", "")],
+            [("(1, tn), mask=top > 0)", "(1, tn)) if top else 0")],
+        ],
+        "private_histogram": [
+            [("fill=-1", "fill=len(counts)"), ("hits.sum", "tl.where(hits, 1, 0).sum")],
+            [("atomic_add(counts, (0,)", "scatter_add(counts, (tl.arange(len(counts)),)")],
+            [("hits.sum(axis=0))", "hits.sum(axis=0), mask=hits.sum(axis=0) > 0)")],
+        ],
+        "spread_histogram": [
+            [("i % copies", "tl.arange(size) % copies")],
+            [("i % copies", "i * copies // tl.num_programs(0)")],
+            [(", fill=-1", ""), ("values >= 0", "i * size + tl.arange(size) < len(x)")],
+            [("tl.store(counts", "tl.atomic_add(counts")],
+            IN_ONE_ROW,
         ],
     },
 }

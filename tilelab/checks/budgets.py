@@ -1,7 +1,8 @@
 """Budgets on bytes, on-chip space and time, and where a kernel that breaks one spends too much."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,13 @@ from tilelab.checks.attempt import Attempt
 from tilelab.checks.diagnosis.coverage import touches
 from tilelab.checks.task import by_name
 from tilelab.checks.verdict import Finding
+from tilelab.hardware import load_machine
 from tilelab.model.pipes import Timeline, timeline
 from tilelab.model.replay import replay_l2
-from tilelab.trace.ops import READS, WRITES, Family
+from tilelab.model.work import blocks_of
+from tilelab.trace.ops import READS, WRITES, Family, Op
+from tilelab.trace.queues import longest_queue
+from tilelab.trace.sectors import USUAL_LINE, USUAL_SECTOR, sector_bytes
 
 HAVE_ADDRESSES = (Family.LOAD, Family.PRODUCT, Family.COPY)
 
@@ -22,7 +27,8 @@ def _allowed(field: str, run: Attempt) -> Any:
     """Worked out once for a trial, since a budget may count a whole launch of its own."""
     budget, known = getattr(run.task, field), run.trial.allowed
     if field not in known:
-        known[field] = by_name(budget, run.trial.case) if callable(budget) else budget
+        values = {**run.trial.case, **run.trial.inputs}
+        known[field] = by_name(budget, values) if callable(budget) else budget
     return known[field]
 
 
@@ -48,6 +54,52 @@ def _evicted(run: Attempt) -> Finding:
     )
 
 
+def _blocks(run: Attempt) -> tuple[int, int]:
+    """The bytes in a sector and in a cache line."""
+    machine = run.task.machine and load_machine(run.task.machine)
+    return blocks_of(machine) if machine and machine.costs else (USUAL_SECTOR, USUAL_LINE)
+
+
+def _in_sectors(run: Attempt) -> Iterator[tuple[int, int, str, Op]]:
+    """For each array that a launch reads, or writes: the bytes in sectors, and those asked for."""
+    for launch, families in product(run.trace.launches, (READS, WRITES)):
+        moved, used = sector_bytes(launch, families, _blocks(run)[0]), launch.moved(families)
+        ops = [op for group in launch.groups for op in group.ops if op.family in families]
+        for at, op in {op.array: op for op in reversed(ops)}.items():
+            verb = "read from" if families is READS else "written to"
+            yield moved[at], used[at], f"{verb} {launch.arrays[at].name}", op
+
+
+def _part_sectors(run: Attempt) -> Finding:
+    moved, used, what, op = max(_in_sectors(run), key=lambda one: one[0] - one[1])
+    if moved <= used:
+        mostly_reads = run.trace.bytes_read > run.trace.bytes_written
+        return _repeats(run, "read" if mostly_reads else "written")
+    return Finding(
+        "over-budget",
+        f"The {used:,} bytes that are {what}, in tiles of {units.dims(op.shape)} {op.dtype}, "
+        f"take {moved:,} in sectors of {_blocks(run)[0]} bytes.",
+        op.line,
+    )
+
+
+def _queues(run: Attempt) -> list[int]:
+    return [longest_queue(launch, *_blocks(run)) for launch in run.trace.launches]
+
+
+def _crowded(run: Attempt) -> Finding:
+    launch = run.trace.launches[int(np.argmax(_queues(run)))]
+    op = next(op for group in launch.groups for op in group.ops if op.family is Family.ATOMIC)
+    array = launch.arrays[op.array]
+    return Finding(
+        "over-budget",
+        f"Atomics on {array.name}, of shape {units.dims(array.shape)}, wait for each other. A line "
+        f"is {_blocks(run)[1] // array.dtype.itemsize} elements that lie side by side in memory, "
+        "and all of them share one queue.",
+        op.line,
+    )
+
+
 # A check's field: what it limits, how much a run spends, and where it goes.
 BUDGETS: dict[str, tuple[str, Callable[[Attempt], int], Callable[[Attempt], Finding]]] = {
     "max_bytes_read": (
@@ -67,6 +119,12 @@ BUDGETS: dict[str, tuple[str, Callable[[Attempt], int], Callable[[Attempt], Find
         lambda run: replay_l2(run.trace, run.task.machine).bytes_fetched,
         _evicted,
     ),
+    "max_sector_bytes": (
+        "bytes in whole sectors",
+        lambda run: sum(moved for moved, *_ in _in_sectors(run)),
+        _part_sectors,
+    ),
+    "max_queue": ("turns on one cache line", lambda run: sum(_queues(run)), _crowded),
 }
 
 
@@ -135,6 +193,8 @@ def _repeats(run: Attempt, verb: str) -> Finding:
         often = "once" if most == 1 else f"{'' if most == least else 'up to '}{most} times"
         parts.append(f"each element of {tally.name} is {verb} {often}")
     text = "; ".join(parts)
+    if verb == "read" and any(op.family is Family.ATOMIC for op in run.ops):
+        text += ". An atomic reads each element that it changes"
     return Finding(
         "over-budget", f"{text[:1].upper()}{text[1:]}.", tallies[0].by_line.most_common(1)[0][0]
     )

@@ -17,6 +17,7 @@ from tilelab.executors.progress import Progress
 from tilelab.executors.step import Step
 from tilelab.language.atomics import ATOMIC_ADD
 from tilelab.language.handles import Handle
+from tilelab.language.indexed import SCATTER_ADD
 from tilelab.language.memory import STORE
 from tilelab.trace.accesses import Box
 from tilelab.trace.ops import ArrayInfo, Family, Line, Op, Shape
@@ -141,6 +142,7 @@ class Patched(Step):
 
     def write(self, array: Handle, op: Op, tile: Array) -> None:
         if not isinstance(op.access, Box):
+            op.kind = SCATTER_ADD if op.line == self.patch.atomic else op.kind
             return super().write(array, op, tile)
         if self.access == self.patch.transposed:
             tile = tile.swapaxes(-1, -2)

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property, lru_cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -88,7 +89,7 @@ class Task:
     cases: Sequence[Case]
     grid: Callable[..., Any] | None = None
     dtype: Any = "float32"
-    data: Draw | None = None
+    data: Draw | Mapping[str, Callable[..., Any]] | None = None
     zeroed: bool = False
     max_bytes_read: Budget = None
     max_bytes_written: Budget = None
@@ -102,6 +103,8 @@ class Task:
     max_bytes_fetched: Budget = None  # from DRAM, in a replay of the machine's L2
     slack: float = 1  # times the usual tolerance
     mistakes: Mapping[str, Callable[..., Any]] | None = None  # a message, and its wrong spec
+    max_sector_bytes: Budget = None  # read and written
+    max_queue: Budget = None  # the turns that atomics take on the busiest cache line
 
     def __post_init__(self) -> None:
         if not self.cases or not self.outputs:
@@ -114,10 +117,13 @@ class Task:
             raise TileError(
                 f"the check of {self.name} has max_bytes_fetched, which needs a machine"
             )
+        for array in self.recipes:
+            if array not in self.inputs:
+                raise unknown("input", array, self.inputs)
         for array, axes in self.axes.items():
             self.dtype_of(array)
             for case in self.cases:
-                if missing := [axis for axis in axes if axis not in case]:
+                if missing := [axis for axis in axes if axis not in case and not axis.isdigit()]:
                     raise TileError(
                         f"in the check of {self.name}, {array} has an axis {missing[0]}, "
                         f"and the case {dict(case)} gives it no size"
@@ -130,13 +136,24 @@ class Task:
 
     @property
     def sizes(self) -> list[str]:
-        return list(dict.fromkeys(axis for axes in self.axes.values() for axis in axes))
+        return [axis for axis in dict.fromkeys(chain(*self.axes.values())) if not axis.isdigit()]
 
     @property
     def reduced(self) -> list[str]:
         """The axes that no output has, such as a matmul's k."""
         kept = {axis for name in self.outputs for axis in self.axes[name]}
         return [axis for axis in self.sizes if axis not in kept]
+
+    @property
+    def recipes(self) -> Mapping[str, Callable[..., Any]]:
+        """The inputs that have a function of their own, such as indices, in the order of making."""
+        return self.data if isinstance(self.data, Mapping) else {}
+
+    @cached_property
+    def tied(self) -> set[str]:
+        """The values of a case that those inputs depend on. One cannot be changed by itself."""
+        asked = (inspect.signature(recipe).parameters for recipe in self.recipes.values())
+        return set(chain(*asked, *(self.axes[name] for name in self.recipes)))
 
     def arguments(self, case: Case) -> dict[str, Any]:
         """The values of a case that are no array's size: the answer receives them last."""
@@ -147,11 +164,12 @@ class Task:
         return dtypes.resolve(self.dtype.get(array, "float32") if each else self.dtype)
 
     def shape_of(self, array: str, case: Case) -> Shape:
-        return tuple(case[axis] for axis in self.axes[array])
+        return tuple(int(axis) if axis.isdigit() else case[axis] for axis in self.axes[array])
 
     def trials(self, seed: int) -> Iterator[Trial]:
         """A whole class meets the same ones, so those of the last few seeds are kept."""
-        plans = [(case, self.data or normal, seed + n) for n, case in enumerate(self.cases)]
+        usual = self.data if callable(self.data) else normal
+        plans = [(case, usual, seed + n) for n, case in enumerate(self.cases)]
         plans += [] if self.data else [(self.cases[0], draw, seed) for draw in (negative, positive)]
         kept = self._kept(seed)
         for number, plan in enumerate(plans):
@@ -179,14 +197,24 @@ class Task:
         return Trial(case, draw, seed, inputs, expected, tolerance)
 
     def _draw(self, case: Case, draw: Draw, rng: np.random.Generator) -> dict[str, Array]:
-        inputs, named = {}, "name" in inspect.signature(draw).parameters
-        for name in self.inputs:
-            drawn = draw(rng, self.shape_of(name, case), **{"name": name} if named else {})
+        inputs: dict[str, Array] = {}
+        named = "name" in inspect.signature(draw).parameters
+        for name in [*(name for name in self.inputs if name not in self.recipes), *self.recipes]:
+            shape = self.shape_of(name, case)
+            if name in self.recipes:
+                drawn = by_name(self.recipes[name], {**case, **inputs, "rng": rng, "shape": shape})
+            else:
+                drawn = draw(rng, shape, **{"name": name} if named else {})
             values, dtype = np.asarray(drawn), self.dtype_of(name)
+            if name in self.recipes and values.shape != shape:
+                raise TileError(
+                    f"the data of {self.name} gave {name} the shape {values.shape}, "
+                    f"and its inputs say {shape}"
+                )
             if not dtypes.is_float(dtype) and dtypes.is_float(values.dtype):
                 values = np.rint(3 * (values if dtype.kind == "i" else abs(values)))
             inputs[name] = np.asarray(values).astype(dtype)
-        return inputs
+        return {name: inputs[name] for name in self.inputs}
 
     def solve(self, inputs: Mapping[str, Array], case: Case) -> dict[str, Array]:
         """The spec's outputs, worked out in 64 bits."""

@@ -11,6 +11,7 @@ from tilelab import units
 from tilelab.errors import TileError, describe
 from tilelab.hardware import GM
 from tilelab.model.figures import Estimate
+from tilelab.model.working import NOTABLE
 from tilelab.plots import style
 from tilelab.plots.style import Panel, rectangles
 from tilelab.trace.summary import Trace
@@ -29,7 +30,11 @@ class _Row(NamedTuple):
     colour: str
 
 
-def _traffic(estimate: Estimate, rivals: Rivals) -> list[_Row]:
+def _wastes_sectors(estimate: Estimate) -> bool:
+    return estimate.sector_bytes > NOTABLE * estimate.l2_bytes
+
+
+def _traffic(estimate: Estimate, rivals: Rivals, in_sectors: bool) -> list[_Row]:
     def row(what: str, nbytes: int, colour: str, *, times: bool = False) -> _Row:
         multiple = nbytes / max(estimate.min_bytes, 1)
         label = f"{what}: {units.size(nbytes)}" + f" ({units.number(multiple)}×)" * times
@@ -37,6 +42,7 @@ def _traffic(estimate: Estimate, rivals: Rivals) -> list[_Row]:
 
     rows = [
         row("L2, counted", estimate.l2_bytes, style.READ, times=True),
+        *[row("in sectors", estimate.sector_bytes, style.READ, times=True)] * in_sectors,
         row("DRAM, modelled", estimate.dram_bytes, style.ACCENT, times=True),
         row("minimum, counted", estimate.min_bytes, style.MUTED),
     ]
@@ -104,10 +110,14 @@ def links(trace: Trace, *, ax: Axes | None = None) -> Axes:
 
 
 class TrafficPanel(_Bars):
-    """`rivals` are other ways to do the same work, by name. Their bars come last."""
+    """`rivals` are other ways to do the same work, by name. Their bars come last.
+
+    There is a bar for whole sectors from the first time that they matter.
+    """
 
     def __init__(self, ax: Axes, first: Estimate, rivals: Rivals = NO_RIVALS) -> None:
-        rows = _traffic(first, rivals)
+        self.in_sectors = _wastes_sectors(first)
+        rows = _traffic(first, rivals, self.in_sectors)
         super().__init__(ax, count=len(rows), slots=len(rows))
         self.title("Bytes moved")
         powers = max(3, math.ceil(math.log(max(1, *(row.multiple for row in rows)) * 4, 4)))
@@ -120,10 +130,12 @@ class TrafficPanel(_Bars):
         self.label_axes("times the minimum (log scale)")
 
     def can_show(self, estimate: Estimate, rivals: Rivals = NO_RIVALS) -> bool:
-        return all(row.multiple <= self.most for row in _traffic(estimate, rivals))
+        fit = (row.multiple <= self.most for row in _traffic(estimate, rivals, self.in_sectors))
+        return all(fit) and self.in_sectors >= _wastes_sectors(estimate)
 
     def update(self, estimate: Estimate, rivals: Rivals = NO_RIVALS) -> None:
-        labels, multiples, colours = map(list, zip(*_traffic(estimate, rivals), strict=True))
+        rows = _traffic(estimate, rivals, self.in_sectors)
+        labels, multiples, colours = map(list, zip(*rows, strict=True))
         self.show(BAR_START, np.maximum(multiples, BAR_START), colours, labels)
 
 

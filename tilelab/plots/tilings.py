@@ -179,14 +179,14 @@ def _tiling(array: ArrayInfo, sweeps: list[_Sweep], listed: list[_Listed]) -> Ti
         found += [x.every if by_all else x.picked for x in listed if x.op.family in families]
         return boxes.union(found, face(array.shape))
 
-    rows, columns = (
-        np.unique(np.concatenate([[0], *(x.starts[axis].ravel() for x in sweeps)]).clip(0))
-        for axis in (0, 1)
-    )
-    down, across = (
-        max((int(x.starts[axis].max()) + face(x.op.shape)[axis] for x in sweeps), default=0)
-        for axis in (0, 1)
-    )
+    def along(axis: int) -> tuple[Array, int]:
+        """Where tiles start, and how far they reach. A masked one may miss the array."""
+        firsts = [x.starts[axis][x.starts[axis] < face(array.shape)[axis]] for x in sweeps]
+        ends = (at + face(x.op.shape)[axis] for at, x in zip(firsts, sweeps, strict=True))
+        reach = max((int(end.max(initial=0)) for end in ends), default=0)
+        return np.unique(np.concatenate([[0], *firsts]).clip(0)), reach
+
+    (rows, down), (columns, across) = along(0), along(1)
     return Tiling(
         array.name,
         array.shape,

@@ -135,8 +135,9 @@ def missing_transpose(evidence: Evidence) -> Finding | None:
     used = {side for tile in original.seen.accesses.values() for side in tile}
     sides = {name: n for name, n in arguments.items() if type(n) is int and n > 1 and n in used}
     case = {**original.trial.case, **dict.fromkeys(sides, min(sides.values(), default=0))}
-    square = original.on(case)
-    if square.right:
+    if any(case[name] != sides[name] for name in original.task.tied & set(sides)):
+        return None
+    if (square := original.on(case)).right:
         return None
     on_squares = Evidence(shrink(square), square, on_every_case=False)
     for access, swapped in itertools.product(_two_dimensional(square), (False, True)):

@@ -62,14 +62,19 @@ def wrong_fill(evidence: Evidence) -> Finding | None:
         and (access.call == "view" or any(np.mod(run.seen.arrays[access].shape, tile)))
     ]
     for accesses in dict.fromkeys([*((access,) for access in ragged), tuple(ragged)]):
-        for fill in NEUTRAL:
+        are_indices = all(run.seen.arrays[access].dtype.kind == "i" for access in accesses)
+        for fill in (*[-1] * (are_indices and bool(run.task.recipes)), *NEUTRAL):
             if accesses and evidence.always_cured_by(Patch(fills=dict.fromkeys(accesses, fill))):
                 arrays = " and ".join(dict.fromkeys(access.array for access in accesses))
                 text = _spelt(fill, run.seen.arrays[accesses[0]].dtype)
+                lines = {access.line for access in accesses}
+                masked = any(op.is_irregular and op.line in lines for op in run.ops if op.access)
+                why = f"Edge tiles of {arrays} overhang the array"
                 return Finding(
                     "wrong-fill",
-                    f"Edge tiles of {arrays} overhang the array, and the value that pads them ends "
-                    f"up in the result. With fill={text} the result is right.",
+                    f"{f'Tiles of {arrays} are masked or overhang' if masked else why}, and the "
+                    f"value that pads them ends up in the result. With fill={text} the result is "
+                    "right.",
                     accesses[0].line,
                 )
     return None

@@ -5,6 +5,7 @@ from tilelab.checks.diagnosis.coverage import touches
 from tilelab.checks.diagnosis.evidence import Evidence
 from tilelab.checks.patches import Patch
 from tilelab.checks.verdict import Finding
+from tilelab.language.indexed import SCATTER
 from tilelab.trace.hazards import Hazard
 from tilelab.trace.ops import READS, Family
 
@@ -12,6 +13,7 @@ ADVICE = {
     "write-write": "Whichever runs last wins.",
     "read-write": "What it reads depends on which of them runs first.",
     "atomic-store": "A store that comes late wipes out the additions before it.",
+    "atomic-atomic": "Atomics of different kinds give different results in different orders.",
 }
 
 
@@ -73,6 +75,13 @@ def plain_stores(evidence: Evidence) -> Finding | None:
             and not _clears(evidence.run, hazard)
             and evidence.cured_by(Patch(atomic=hazard.line, zeroed=True))
         ):
+            if any(op.kind is SCATTER and op.line == hazard.line for op in evidence.run.ops):
+                return Finding(
+                    "split-k-stores",
+                    f"tl.scatter replaces what is there, so only one write counts: {hazard}. "
+                    "With tl.scatter_add into zeros, the result is right.",
+                    hazard.line,
+                )
             return Finding(
                 "split-k-stores",
                 f"Each program holds only part of a sum, and they overwrite each other: {hazard}. "

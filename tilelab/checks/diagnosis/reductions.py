@@ -55,7 +55,8 @@ def lost_terms(evidence: Evidence) -> Finding | None:
             return thrown_away(run, _missed(run, name, lost)[0])
         if unread.any() and matters(run, name, unread):
             what, whole_terms = _missed(run, name, unread)
-            region, line = described(name, unread)[0], loaded[name].line if name in loaded else None
+            lines = list(loaded[name].by_line) if name in loaded else []
+            region, line = described(name, unread)[0], lines[0] if len(lines) == 1 else None
             if whole_terms:
                 return Finding("dropped-tail", f"{what}: {region} was never loaded.", line)
             return Finding(
@@ -66,14 +67,17 @@ def lost_terms(evidence: Evidence) -> Finding | None:
 
 def matters(run: Attempt, name: str, mask: Array) -> bool:
     """Whether the right answer changes when these elements of an input do."""
-    inputs = run.trial.inputs
-    far = 5 * (1 + abs(inputs[name].astype(float)).max())
-    for shift in (far, -far):
-        changed = {
-            **inputs,
-            name: np.where(mask, inputs[name].astype(float) + shift, inputs[name].astype(float)),
-        }
-        moved = run.task.solve(changed, run.trial.case)
+    inputs, old = run.trial.inputs, run.trial.inputs[name]
+    if name in run.task.recipes and old.dtype.kind != "f":  # indices have to stay in their range
+        others = [old.min(), old.max()]
+    else:
+        far = 5 * (1 + abs(old := old.astype(float)).max())
+        others = [old + far, old - far]
+    for new in others:
+        try:
+            moved = run.task.solve({**inputs, name: np.where(mask, new, old)}, run.trial.case)
+        except (IndexError, ValueError):  # they no longer agree with another input
+            continue
         if any(run.trial.wrong(output, values).any() for output, values in moved.items()):
             return True
     return False

@@ -39,7 +39,8 @@ def uneven(evidence: Evidence) -> Finding | None:
     """It is right just when an axis has a number of tiles that one of its arguments divides."""
     run = evidence.run
     case, sides = run.trial.case, tile_sides(run)
-    for name, parts in run.task.arguments(case).items():
+    free = {name: n for name, n in run.task.arguments(case).items() if name not in run.task.tied}
+    for name, parts in free.items():
         for axis, side in sides.items() if type(parts) is int and 1 < parts <= 8 else ():
             even = itertools.product((parts, parts + 1), (1, 2, 3))
             runs = (run.on({**case, name: n, axis: n * x * side}) for n, x in even)

@@ -4,14 +4,18 @@ from tilelab.checks.attempt import Attempt
 
 
 def tile_sides(run: Attempt) -> dict[str, int]:
-    """The tile side used along each of the check's axes, where the kernel's accesses show one."""
+    """The tile side used along each of the check's axes, where the kernel's accesses show one.
+
+    The axes that have to keep their size are left out.
+    """
     sides: dict[str, int] = {}
     for access, shape in run.seen.accesses.items():
         name = run.name_of(array := run.seen.arrays[access])
         if name and array.shape == run.arrays[name].shape:
             for axis, side in zip(run.task.axes[name], shape, strict=True):
                 sides.setdefault(axis, side)
-    return sides
+    free = set(run.task.sizes) - run.task.tied
+    return {axis: side for axis, side in sides.items() if axis in free}
 
 
 def shrink(run: Attempt) -> Attempt:

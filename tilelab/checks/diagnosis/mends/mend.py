@@ -17,6 +17,7 @@ COMMON, USUAL, RARE, REMOTE = range(4)  # how often the slip is made, which is t
 # A mend inside one of these parts of a kernel is named after the part.
 PARTS = {
     "index": ("wrong-index", "An index picks the wrong tile"),
+    "indices": ("wrong-index", "An index picks the wrong elements"),
     "offset": ("wrong-index", "An offset picks the wrong elements"),
     "shape": ("wrong-shape", "A tile has the wrong shape"),
     "loop": ("wrong-loop", "A loop runs over the wrong steps"),

@@ -17,7 +17,15 @@ from tilelab.checks.diagnosis.mends.mend import (
     quoted,
     replacing,
 )
-from tilelab.checks.diagnosis.mends.source import ARRAY, MAKE_TILES, NUMBER, TILE, Source, called
+from tilelab.checks.diagnosis.mends.source import (
+    ARRAY,
+    MAKE_TILES,
+    NUMBER,
+    STORES,
+    TILE,
+    Source,
+    called,
+)
 
 SIGNS: dict[type, str] = {
     **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%"},
@@ -134,7 +142,7 @@ def reach(source: Source, node: Any) -> Iterator[Mend]:
         for x in operands(node.left):
             text = moved(node.left, x, f"{code(x)} {what}")
             yield replacing(source, node, text, "wrong-order", slip, USUAL)
-    for x in operands(node) if called(node) not in ("", "store") else ():
+    for x in operands(node) if called(node) not in ("", *STORES) else ():
         if isinstance(x, ast.BinOp) and (found := parts(x)):
             what = f"{found[1]} {code(x.right)}"
             slip = f"`{what}` is done inside the `{called(node)}`, and belongs after it"
@@ -226,7 +234,7 @@ def extras(source: Source, node: Any) -> Iterator[Mend]:
         options = [(node.value, "the transpose")]
     elif isinstance(node, ast.Subscript) and source.sort(node) == TILE:
         options = [(node.value, f"`{ast.unparse(node).removeprefix(code(node.value))}`")]
-    elif called(node) and called(node) not in ("load", "store", "range", "program_id"):
+    elif called(node) and called(node) not in ("load", "range", "program_id", *STORES):
         kept: Any = [getattr(node.func, "value", None), *node.args[:2]]
         kept = [x for x in kept if x and code(x) not in MODULES]
         options = [(x, f"`{called(node)}`") for x in kept if source.sort(x) == source.sort(node)]
@@ -251,7 +259,7 @@ def is_value(source: Source, node: Any) -> bool:
         return known and (source.sort(node) == TILE or not isinstance(parent, ast.Attribute))
     if isinstance(node, ast.Subscript):
         return isinstance(node.ctx, ast.Load) and source.role(node.slice) != "grid"
-    results = isinstance(node, ast.BinOp | ast.Call) and called(node) not in ("range", "store")
+    results = isinstance(node, ast.BinOp | ast.Call) and called(node) not in ("range", *STORES)
     return results and not isinstance(parent, ast.Expr)
 
 

@@ -21,6 +21,7 @@ SUGGESTERS = (
     operators.signs,
     operators.exchanges,
     tiles.arguments,
+    places.masks,
     statements.assignments,
     places.stale_tiles,
     places.shadows,
@@ -42,7 +43,8 @@ SUGGESTERS = (
     operators.terms,
 )
 
-PLACES = {"index": 0.4, "offset": 0.4, "loop": 0.8, "shape": 2, "grid": 2, "address": 2}
+PLACES: dict[str, float] = {"loop": 0.8, "shape": 2, "grid": 2, "address": 2}
+PLACES |= dict.fromkeys(("index", "indices", "offset"), 0.4)
 
 
 class Clue(NamedTuple):

@@ -15,7 +15,7 @@ from tilelab.checks.diagnosis.mends.mend import (
     quoted,
     replacing,
 )
-from tilelab.checks.diagnosis.mends.source import ARRAY, NUMBER, Source, called
+from tilelab.checks.diagnosis.mends.source import ARRAY, LOADS, NUMBER, STORES, Source, called
 
 
 def stale_tiles(source: Source, node: Any) -> Iterator[Mend]:
@@ -74,6 +74,35 @@ def other_axes(source: Source, node: Any) -> Iterator[Mend]:
         slip = f"the index and the shape of this tile of {code(array)} follow the wrong axes"
         text = f"{code(load.func)}({', '.join(parts)})"
         yield replacing(source, node, text, "wrong-index", slip, USUAL)
+
+
+def masks(source: Source, node: Any) -> Iterator[Mend]:
+    """An access gets a mask that the kernel already has, in place of its own or as well."""
+    if called(node) not in LOADS + STORES or ARRAY not in map(source.sort, node.args):
+        return
+    old = next((x.value for x in node.keywords if x.arg == "mask"), None)
+    used = [x.value for x in source.nodes if isinstance(x, ast.keyword) and x.arg == "mask"]
+    named = [
+        name
+        for name, value in source.assignments
+        if any(isinstance(x, ast.Compare) for x in ast.walk(value))
+    ]
+    terms = [x for mask in used for x in ast.walk(mask) if isinstance(x, ast.Compare)]
+    guards = [f"({x.id} >= 0)" for x in source.reads if _is_loaded_index(source, x, node)]
+    for new in dict.fromkeys([*named, *map(code, [*used, *terms]), *guards]):
+        slip = f"this `{called(node)}` moves elements that a mask has to leave out"
+        if old is None:
+            text = f"{ast.unparse(node)[:-1]}, mask={new})"
+            yield replacing(source, node, text, "wrong-mask", slip, COMMON + 0.5, new)
+        elif new not in code(old):
+            yield replacing(source, old, f"{code(old)} & {new}", "wrong-mask", slip, USUAL, new)
+
+
+def _is_loaded_index(source: Source, name: ast.Name, call: ast.Call) -> bool:
+    """Such indices are often negative where there is nothing to do."""
+    values = (value for one, value in source.assignments if one == name.id)
+    loaded = any(called(x) in LOADS for value in values for x in ast.walk(value))
+    return loaded and call in source.around(name) and source.role(name) == "indices"
 
 
 def counts(source: Source, node: Any) -> Iterator[Mend]:

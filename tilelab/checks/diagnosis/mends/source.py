@@ -11,15 +11,19 @@ from tilelab.trace.ops import Line
 
 ARRAY, TILE, NUMBER = "array", "tile", "number"  # sorts; whatever is neither counts as a number
 LOOPS = (ast.For, ast.While)
-MAKE_TILES = ("load", "view", "zeros", "full", "arange", "empty", "dot", "move", "extract")
+LOADS = ("load", "view", "gather")
+MAKE_TILES = (*LOADS, "zeros", "full", "arange", "empty", "dot", "move", "extract")
+STORES = ("store", "assemble", "scatter", "scatter_add", "atomic_add", "atomic_max", "atomic_min")
 NOT_VALUES = ("shape", "dtype", "size", "ndim", "itemsize", "address")
 
 # What the arguments of a call are for: by position, and by keyword.
 ROLES = {
     "load": (ARRAY, "index", "shape", "fill"),
     "view": (ARRAY, "shape", "offset", "fill"),
-    "store": (ARRAY, "index"),
-    "atomic_add": (ARRAY, "index"),
+    "gather": (ARRAY, "indices", "mask", "fill"),
+    "scalar": (ARRAY, "indices"),
+    **dict.fromkeys(("store", "atomic_add", "atomic_max", "atomic_min"), (ARRAY, "index")),
+    **dict.fromkeys(("scatter", "scatter_add"), (ARRAY, "indices", None, "mask")),
     "assemble": (None, "offset", ARRAY),
     "extract": (None, "shape", "offset"),
     "move": (None, None, "address"),
@@ -28,7 +32,7 @@ ROLES = {
     "where": ("mask",),
     "range": ("loop", "loop", "loop"),
 }
-KEYWORDS = ("index", "shape", "fill", "address", "axis")
+KEYWORDS = ("index", "shape", "fill", "address", "axis", "mask")
 
 
 def called(node: ast.AST | None) -> str:

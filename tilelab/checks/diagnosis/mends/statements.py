@@ -17,7 +17,7 @@ from tilelab.checks.diagnosis.mends.mend import (
     replacing,
 )
 from tilelab.checks.diagnosis.mends.operators import SIGNS
-from tilelab.checks.diagnosis.mends.source import LOOPS, NUMBER, TILE, Source, called
+from tilelab.checks.diagnosis.mends.source import LOOPS, NUMBER, STORES, TILE, Source, called
 
 BLOCKS = (*LOOPS, ast.If, ast.With)
 
@@ -49,7 +49,7 @@ def assignments(source: Source, node: Any) -> Iterator[Mend]:
             yield replacing(source, node, text, "wrong-operation", slip, USUAL, (old, new))
     if isinstance(node, ast.Expr) and not isinstance(node.value, ast.Constant):
         value = ast.unparse(node.value)
-        if called(node.value) in ("store", "atomic_add", "print", "append"):
+        if called(node.value) in (*STORES, "print", "append"):
             return
         names = (x.id for x in ast.walk(node.value) if isinstance(x, ast.Name))
         for at, name in enumerate(dict.fromkeys(x for x in names if x in source.locals)):

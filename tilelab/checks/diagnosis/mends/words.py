@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from tilelab.checks.diagnosis.mends.mend import COMMON, RARE, REMOTE, USUAL, Mend, code, replacing
-from tilelab.checks.diagnosis.mends.source import ARRAY, NUMBER, TILE, Source, called
+from tilelab.checks.diagnosis.mends.source import ARRAY, NUMBER, STORES, TILE, Source, called
 
 # Words that are taken for one another.
 FUNCTIONS = [
@@ -16,6 +16,8 @@ FUNCTIONS = [
     ("sqrt", "rsqrt"),
     ("floor", "ceil"),
     ("store", "atomic_add"),
+    ("scatter", "scatter_add"),
+    ("sum", "cumsum"),
     ("program_id", "num_programs"),
     ("float16", "float32", "float64"),
     ("permutations", "combinations"),
@@ -50,7 +52,7 @@ def variables(source: Source, node: Any) -> Iterator[Mend]:
         rank = USUAL - (not source.uses[name]) + 1.5 * (source.uses[node.id] == 1)
         rank += 1.5 * (sort == NUMBER and (node.id in source.counters) != (name in source.counters))
         rank += 0.8 * (sort == TILE and source.uses[name] > 0 and not _akin(source, node.id, name))
-        if role in ("index", "offset") and name in source.counters:
+        if role in ("index", "indices", "offset") and name in source.counters:
             rank = COMMON if node.id in source.counters or not source.uses[name] else rank
         rank -= source.span(node)[0] / 1e6  # of two like lines, the later is the careless copy
         cause, slip = "wrong-variable", f"`{node.id}` is used where `{name}` belongs"
@@ -114,14 +116,15 @@ def _sizes(source: Source, node: ast.AST) -> list[str]:
 
 def expressions(source: Source, node: Any) -> Iterator[Mend]:
     """A variable, or another array's side, in place of a number that is worked out or looked up."""
-    if source.sort(node) == TILE and isinstance(node, ast.Call) and called(node) != "store":
+    if source.sort(node) == TILE and isinstance(node, ast.Call) and called(node) not in STORES:
         for name in source.in_scope(node, TILE):
             slip = f"`{ast.unparse(node)}` is used where `{name}` belongs"
             rank: float = USUAL if not source.uses[name] else RARE + (called(node) != "load")
             yield replacing(source, node, name, "wrong-variable", slip, rank)
     if source.sort(node) != NUMBER:
         return
-    if getattr(source.parents[node], "arg", "") == "address":
+    is_an_id = called(node) == "program_id" and source.role(node) == "index"
+    if is_an_id or getattr(source.parents[node], "arg", "") == "address":
         slip = f"`{ast.unparse(node)}` is used where 0 belongs"
         yield replacing(source, node, "0", "wrong-number", slip, USUAL)
     is_side = isinstance(node, ast.Subscript) and getattr(node.value, "attr", "") == "shape"
