@@ -44,16 +44,16 @@ def server(folder, command=(sys.executable, "-m", "tilelab")):
     options += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
 
     def details():
-        assert process.poll() is None, (folder / "log").read_text()
+        assert process.poll() is None, (folder / "log").read_text("utf-8", "replace")
         for file in (folder / homes[0]).glob("jpserver-*.json"):
             with contextlib.suppress(ValueError):  # it may be half written
-                return json.loads(file.read_text())
+                return json.loads(file.read_bytes())
 
     with open(folder / "log", "w") as log:
         start = [*command, "start", "labs", *options]
         process = subprocess.Popen(start, cwd=folder, env=environment, stdout=log, stderr=log)
         try:
-            yield wait_for(details, "JupyterLab to start")
+            yield wait_for(details, "JupyterLab to start", 300)
         finally:
             process.terminate()
             process.wait(30)

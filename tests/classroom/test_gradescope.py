@@ -16,6 +16,8 @@ from tilelab.classroom.gradescope.autograder import main
 @pytest.fixture(scope="module")
 def autograder(tmp_path_factory):
     """A function that grades some files. Setup finds its requirements among this Python's own."""
+    if sys.platform == "win32":
+        pytest.skip("the scripts are for Gradescope's container, which is Linux")
     root = tmp_path_factory.mktemp("autograder")
     lab = classes.write_lab(tmp_path_factory.mktemp("lab"))
     assert classes.tilelab("gradescope", lab, "--out", root / "bundle.zip").exit_code == 0
@@ -39,6 +41,15 @@ def autograder(tmp_path_factory):
 
     grade.root, grade.lab = root, lab
     return grade
+
+
+def test_a_bundle_is_for_linux_wherever_it_was_made(tmp_path):
+    classes.tilelab("gradescope", classes.write_lab(tmp_path), "--out", tmp_path / "bundle.zip")
+    with zipfile.ZipFile(tmp_path / "bundle.zip") as bundle:
+        assert "tilelab/hardware/toy.toml" in bundle.namelist()
+        for name in ("setup.sh", "run_autograder"):
+            assert b"\r" not in bundle.read(name)
+            assert bundle.getinfo(name).external_attr >> 16 == 0o100755
 
 
 def test_a_submission_is_scored(autograder):

@@ -1,7 +1,6 @@
 """Whole runs of `tilelab grade`: gradebooks, reruns, interruptions and refusals."""
 
 import json
-import signal
 import subprocess
 import sys
 import zipfile
@@ -15,6 +14,7 @@ from support import ROOT
 
 import tilelab as tl
 from tilelab.classroom.grading.results import Result
+from tilelab.classroom.grading.worker import Desk, Tally
 from tilelab.classroom.reports.folder import Folder, lab_in
 from tilelab.classroom.reports.pages import page_names
 
@@ -24,6 +24,16 @@ Points Possible,,,8
 "Ito, Ken",11,A,{}
 "Ng, Li",12,A,
 "Paz, Ana",13,A,
+"""
+# The command, which sends itself a signal: on Windows, one from outside would simply kill it.
+STOPPABLE = """
+import os, signal, threading, time, tilelab.cli
+def watch():
+    while not os.path.exists("stop"):
+        time.sleep(0.05)
+    signal.raise_signal(signal.SIGTERM)
+threading.Thread(target=watch, daemon=True).start()
+tilelab.cli.main()
 """
 
 
@@ -67,10 +77,10 @@ def test_an_interrupted_run_stops_its_workers_and_resumes(lab, tmp_path):
         json.dumps(stuck).replace("return -n % size", "__import__('time').sleep(999)")
     )
     command = ["grade", str(lab), "in", "--out", "in/out", "--jobs", "1", "--timeout", "600"]
-    run = subprocess.Popen([sys.executable, "-m", "tilelab", *command], stderr=subprocess.PIPE)
+    run = subprocess.Popen([sys.executable, "-c", STOPPABLE, *command], stderr=subprocess.PIPE)
     wait_for(lambda: list(tmp_path.glob("in/out/results/*.json")), "the first result")
     family = psutil.Process(run.pid).children(recursive=True)
-    run.send_signal(signal.SIGTERM)
+    (tmp_path / "stop").touch()
     assert b"the same command carries on" in run.communicate()[1]
     assert run.returncode == 130
     assert len(family) >= 2
@@ -82,6 +92,36 @@ def test_an_interrupted_run_stops_its_workers_and_resumes(lab, tmp_path):
     assert "Keeping 1 result" in resumed.stderr
     assert "Marked 1 of 1" in resumed.stderr
     assert [row["points"] for row in classes.grades(tmp_path / "in/out").values()] == ["8", "8"]
+
+
+def test_a_worker_knows_when_the_grader_has_been_killed(tmp_path):
+    with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as grader:
+        Desk(tmp_path).put("batch", grader.pid)
+        tally = Tally(tmp_path / "grading.ipynb")
+        assert tally.batch_is_alive()
+        grader.kill()
+        wait_for(lambda: not tally.batch_is_alive(), "the worker to notice")
+
+
+def test_a_class_is_graded_again_while_its_grades_are_open_in_excel(lab, tmp_path):
+    book = "Student,ID,Section,Small (5)\r\nPoints Possible,,,8\r\n"
+    book += '"Løkke, Søren",11,A,{}\r\n王伟,12,A,{}\r\n'
+    (tmp_path / "book.csv").write_bytes(book.format("", "").encode("utf-8-sig"))
+    work, out = json.dumps(classes.solved(lab)), tmp_path / "成绩"
+    command = ["grade", lab, "in", "--gradebook", "book.csv", "--out", out]
+    (tmp_path / "in/løkkesøren_11_901_small.ipynb").write_text(work)
+    assert tilelab(*command).exit_code == 0
+    (tmp_path / "in/王伟_12_902_small.ipynb").write_text(work.replace("-n % size", "n % size"))
+    with (out / "grades.csv").open("rb"):
+        while_open = tilelab(*command)
+    if sys.platform == "win32":
+        assert f"cannot use {out / 'grades.csv'}: " in while_open.stderr
+        assert "such as Excel, close it" in while_open.stderr
+    assert while_open.exit_code == (sys.platform == "win32")
+    assert tilelab(*command).exit_code == 0
+    assert (out / "gradebook-filled.csv").read_bytes() == book.format(8, 6).encode("utf-8-sig")
+    assert [row["points"] for row in classes.grades(out).values()] == ["8", "6"]
+    assert [*out.glob(".*"), *out.rglob("*.old*")] == []
 
 
 def test_a_check_that_takes_the_grader_down_costs_one_student_a_review(lab, tmp_path):

@@ -1,7 +1,9 @@
 """Whose files are whose, and what is refused before it is read."""
 
+import contextlib
 import io
 import json
+import sys
 import zipfile
 
 import pytest
@@ -88,7 +90,10 @@ def test_no_entry_of_a_zip_becomes_a_path(tmp_path):
 
 def test_a_link_is_not_followed(tmp_path):
     (tmp_path / "ito.ipynb").write_text(notebook())
-    (tmp_path / "ng.ipynb").symlink_to(tmp_path / "ito.ipynb")
+    with contextlib.suppress(OSError):
+        (tmp_path / "ng.ipynb").symlink_to(tmp_path / "ito.ipynb")
+    if sys.platform == "win32" and not (tmp_path / "ng.ipynb").is_symlink():
+        pytest.skip("Windows lets only some users make links, and Wine nobody")
     with files_in(tmp_path) as found:
         assert notebooks.sort_out(found[1:], "mine", ["f"]).damaged == [
             "ng.ipynb cannot be read: it is a link or a device, and not a file"

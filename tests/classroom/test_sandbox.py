@@ -43,7 +43,9 @@ def child_with(level, source, **limits):
         pytest.skip(f"{level} does not work here: {fault}")
     with contextlib.closing(child.Child(containment)) as one:
         one.ask("begin", ["f"])
-        assert one.ask("load", "<cell 1>", 1, f"import os, socket, subprocess\n{source}") is None
+        assert (
+            one.ask("load", "<cell 1>", 1, f"import os, socket, subprocess, sys\n{source}") is None
+        )
         yield one
 
 
@@ -54,13 +56,13 @@ def test_a_child_starts_with_nothing_and_leaves_nothing(level, monkeypatch):
 def f():
     before = os.listdir()
     open("mine", "w").close()
-    subprocess.Popen(["sleep", "600"], start_new_session=True)
-    return before, "A_TOKEN" in os.environ
+    sleep = [sys.executable, "-c", "import time; time.sleep(600)"]
+    return before, "A_TOKEN" in os.environ, subprocess.Popen(sleep, start_new_session=True).poll()
 """
     with child_with(level, source) as one:
-        assert one.ask("call", "f", []) == ([], False)
+        assert one.ask("call", "f", []) == ([], False, None)
         family = psutil.Process(one.process.pid).children(recursive=True)
-        assert "sleep" in [member.name() for member in family]
+        assert any("time.sleep" in member.cmdline()[-1] for member in family)
 
     def gone(member):
         with contextlib.suppress(psutil.NoSuchProcess):
@@ -115,7 +117,6 @@ def test_a_refused_bubblewrap_gives_its_reason_and_the_remedy(monkeypatch, tmp_p
 def test_memory_counts_over_the_whole_tree():
     hog = "import time; x = b'x' * 150_000_000; time.sleep(60)"
     source = f"""
-import sys
 def f():
     [p.wait() for p in [subprocess.Popen([sys.executable, "-c", {hog!r}]) for _ in range(3)]]
 """

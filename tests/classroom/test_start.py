@@ -2,8 +2,10 @@ import asyncio
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
+import sysconfig
 import urllib.request
 import zipfile
 from pathlib import Path
@@ -13,6 +15,7 @@ import classes
 import nbformat
 import pytest
 from click.testing import CliRunner
+from jupyter_client.session import Session
 from support import ROOT
 from tornado.websocket import websocket_connect
 
@@ -66,6 +69,30 @@ def test_options_pass_through(opened, arguments, folder, options):
     assert opened == [(Path(folder), options.split())]
 
 
+def test_it_serves_jupyterlab_and_a_kernel_runs_a_cell(tmp_path):
+    command = [shutil.which("tilelab", path=sysconfig.get_path("scripts"))]
+    with browser.server(tmp_path, command) as details:
+        local = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        url, token = details["url"], f"?token={details['token']}"
+        assert b"jupyter-config-data" in local.open(f"{url}lab{token}").read()
+        welcome = json.load(local.open(f"{url}api/contents/{start.WELCOME}{token}"))
+        assert "Welcome to tilelab" in welcome["content"]["cells"][0]["source"]
+        kernel = json.load(local.open(f"{url}api/kernels{token}", b"{}"))["id"]
+
+        async def result_of(code):
+            channels = await websocket_connect(f"ws{url[4:]}api/kernels/{kernel}/channels{token}")
+            request = Session().msg("execute_request", {"code": code, "silent": False})
+            await channels.write_message(json.dumps(request | {"channel": "shell"}, default=str))
+            while True:
+                reply = json.loads(await channels.read_message())
+                if reply["msg_type"] in ("execute_result", "error"):
+                    channels.close()
+                    return reply["content"]
+
+        cell = "import tilelab as tl\nf'王 {tl.cdiv(10, 4)}'"
+        assert asyncio.run(asyncio.wait_for(result_of(cell), 300))["data"]["text/plain"] == "'王 3'"
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="the command is typed into a POSIX shell")
 def test_tilelab_is_a_command_in_jupyterlabs_terminal(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", os.defpath)  # as when the environment was never activated
@@ -87,6 +114,12 @@ def test_tilelab_is_a_command_in_jupyterlabs_terminal(tmp_path, monkeypatch):
         shown = asyncio.run(asyncio.wait_for(typed("tilelab calibrate --help && ls"), 90))
     assert "Usage: tilelab calibrate" in shown
     assert NOTEBOOKS[1] in shown
+
+
+def test_any_folders_name_reaches_redirected_output(tmp_path):
+    command = [sys.executable, "-m", "tilelab", "copy", tmp_path / "王伟"]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert "王伟: " in printed.decode()
 
 
 def test_bad_folders(opened):

@@ -3,7 +3,6 @@
 import os
 import re
 import subprocess
-import sys
 
 import nbformat
 import pytest
@@ -97,7 +96,6 @@ def test_a_forgotten_increment_gets_a_verdict_that_names_the_loop(nb):
     assert "to go" not in shown
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="an interrupt is sent in another way there")
 def test_a_slow_answer_says_where_it_is_and_an_interrupt_is_one_line(nb):
     nb.run(
         "def tiled_matmul",

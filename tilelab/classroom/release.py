@@ -83,7 +83,8 @@ def warnings_about(lab: Lab, source: Path, seeds: int) -> Iterator[str]:
 def _run(notebook: NotebookNode, source: Path) -> None:
     """Fill in the notebook's outputs."""
     metadata = dict(notebook.metadata)
-    with tempfile.TemporaryDirectory() as scratch:
+    # On Windows a folder cannot be removed until the kernel that ran in it has quite gone.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         client = NotebookClient(
             notebook,
             timeout=CELL_SECONDS,

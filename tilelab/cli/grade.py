@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from tilelab.classroom.grading import skip_slow_import
-from tilelab.cli.shared import FILE, FOLDER, print_any_name
+from tilelab.cli.shared import FILE, FOLDER
 
 USUAL_OUT = Path("tilelab-grades")
 
@@ -113,7 +113,6 @@ def grade(
       tilelab grade 02 submissions.zip --out grades --gradebook canvas.csv
     """
     skip_slow_import()
-    print_any_name()
     from tilelab.classroom import grade as grading
     from tilelab.classroom.exercises import find_lab, open_lab
     from tilelab.classroom.reports import terminal
@@ -209,7 +208,6 @@ def gradescope(lab: str, out: Path, timeout: float, memory: int, seed: int | Non
     from tilelab.classroom.grading.results import new_seed
     from tilelab.classroom.rehearsal import confirm_hidden_checks
 
-    print_any_name()
     path, seed = find_lab(lab), new_seed() if seed is None else seed
     opened = open_lab(path)
     confirm_hidden_checks(opened, path, seed)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from tilelab.cli.shared import FILE, FOLDER, print_any_name
+from tilelab.cli.shared import FILE, FOLDER
 from tilelab.errors import TileError
 
 USUAL_OUT = "notebooks"
@@ -20,7 +20,6 @@ def new(source: Path) -> None:
     Example:
       tilelab new my_lab.py
     """
-    print_any_name()
     if source.suffix.lower() == ".ipynb":
         raise TileError(f"a lab's source is a Python file; try {source.with_suffix('.py')}")
     if source.suffix != ".py":
@@ -70,7 +69,6 @@ def release(
     """
     from tilelab.classroom import release as releasing
 
-    print_any_name()
     found = releasing.find_sources(sources or [Path("labs")])
     if outputs is None:
         outputs = out.resolve() == Path(USUAL_OUT).resolve()

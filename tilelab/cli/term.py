@@ -7,7 +7,7 @@ import click
 
 from tilelab import units
 from tilelab.classroom.grading import skip_slow_import
-from tilelab.cli.shared import FOLDER, print_any_name
+from tilelab.cli.shared import FOLDER
 from tilelab.errors import TileError
 
 
@@ -70,7 +70,6 @@ def term(
       tilelab term grades/week1 grades/week2 grades/week3 --weights 1,1,2 --drop 1
     """
     skip_slow_import()
-    print_any_name()
     from tilelab.classroom.marks.term import add_up, write_term
     from tilelab.classroom.reports.folder import lab_in
     from tilelab.classroom.reports.gradebook import Gradebook

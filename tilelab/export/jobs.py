@@ -21,7 +21,7 @@ MOST_SECONDS: float = 120  # of CPU time, for one job
 
 
 def need_triton(who: str) -> None:
-    if not all(map(importlib.util.find_spec, ("triton", "torch"))):
+    if sys.platform == "win32" or not all(map(importlib.util.find_spec, ("triton", "torch"))):
         raise TileError(
             f"{who} needs Triton and torch, and Triton needs Linux (on Windows, WSL will do). In "
             'tilelab\'s folder, run: pip install -e ".[triton]". No GPU is needed. tl.to_triton '

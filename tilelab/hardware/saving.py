@@ -54,5 +54,5 @@ def save(path: Path, text: str) -> Path | None:
     if path.is_file():
         names = (path.with_stem(f"{path.stem}.{number}") for number in itertools.count(1))
         kept = path.rename(next(name for name in names if not name.exists()))
-    path.write_text(text, "utf-8")
+    path.write_text(text, "utf-8", newline="\n")
     return kept

@@ -17,7 +17,7 @@ import psutil
 from tilelab.classroom.exercises import Lab, save_lab
 from tilelab.classroom.grading import worker
 from tilelab.classroom.grading.results import REVIEW, SCORED, Result
-from tilelab.classroom.sandbox.containment import ONE_THREAD, Containment, end_tree
+from tilelab.classroom.sandbox.containment import ONE_THREAD, OWN_GROUP, Containment, end_tree
 from tilelab.errors import TileError
 from tilelab.executors.call import PACKAGE
 
@@ -72,6 +72,7 @@ class Batch:
         save_lab(self.lab, self.desk.lab)
         self.desk.put("limits", asdict(self.containment))
         self.desk.put("seed", self.seed)
+        self.desk.put("batch", os.getpid())
         (self.desk.folder / "pytest.ini").write_text("[pytest]\n")
         workers = [_Worker(self, n, self.waiting[n::jobs]) for n in range(jobs)]
         try:
@@ -156,7 +157,7 @@ class _Worker:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                start_new_session=True,
+                **OWN_GROUP,
             )
 
     def stop(self) -> None:

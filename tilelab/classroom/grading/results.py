@@ -103,4 +103,8 @@ def write_whole(path: Path, data: bytes) -> None:
     """An interruption leaves the old file or the new one, and never half of either."""
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     partial.write_bytes(data)
-    partial.replace(path)
+    try:
+        partial.replace(path)
+    except OSError as error:  # as on Windows, while another program has the file open
+        partial.unlink()
+        raise OSError(error.errno, error.strerror, str(path)) from None

@@ -8,12 +8,13 @@ pytest, where it awards a point only if both of them say so.
 import contextlib
 import io
 import json
-import os
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import psutil
 
 from tilelab.checks.verdict import PASSED
 from tilelab.classroom.grading import skip_slow_import
@@ -112,14 +113,21 @@ class Tally:
     def __init__(self, notebook: Path) -> None:
         self.desk, self.started = Desk(notebook.parent), notebook.with_suffix(".started")
         self.marks: list[Mark] = []
-        self.batch = os.getppid()  # the parent changes if the batch is killed
+        # On Windows it is not our parent: a venv's python.exe comes between.
+        self.batch = psutil.Process(self.desk.get("batch"))
+
+    def batch_is_alive(self) -> bool:
+        try:
+            return bool(self.batch.is_running() and self.batch.status() != psutil.STATUS_ZOMBIE)
+        except psutil.NoSuchProcess:
+            return False
 
     def pytest_runtest_makereport(self, item: Any, call: Any) -> None:
         if call.when != "call" and call.excinfo is None:
             return
         place, passed = item.cell.metadata.get("tilelab"), call.excinfo is None
         # After a timeout, nbval reports every later cell as an expected failure.
-        running = not item.parent.timed_out and os.getppid() == self.batch
+        running = not item.parent.timed_out and self.batch_is_alive()
         if running and passed and not place:  # the opening cell
             self.started.touch()
         elif not (running and place and self._count(place, passed)):

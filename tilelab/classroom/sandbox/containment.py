@@ -38,6 +38,11 @@ LIBRARIES = sorted({str(Path(spec.origin).parent.parent) for spec in SPECS if sp
 ONE_THREAD = dict.fromkeys(
     ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
+# For Popen, so that Ctrl+C reaches only the grader, and is never taken for a student's crash.
+if sys.platform == "win32":
+    OWN_GROUP: dict[str, Any] = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+else:
+    OWN_GROUP: dict[str, Any] = {"start_new_session": True}
 
 
 @dataclass(frozen=True)
@@ -66,9 +71,7 @@ class Containment:
         environment |= {"PATH": os.defpath, "PYTHONHASHSEED": "0", "MPLBACKEND": "agg"}
         needed = ("SYSTEMROOT", "LD_LIBRARY_PATH")  # without which some Pythons do not start
         environment |= {name: os.environ[name] for name in needed if name in os.environ}
-        return subprocess.Popen(
-            command, cwd=folder, env=environment, start_new_session=True, **streams
-        )
+        return subprocess.Popen(command, cwd=folder, env=environment, **OWN_GROUP, **streams)
 
     def _bubblewrap(self, folder: str) -> list[str]:
         command = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--die-with-parent"]
