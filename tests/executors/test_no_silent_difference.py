@@ -68,6 +68,39 @@ def in_a_numpy_array():
     return lambda: float(np.add(state, 1, out=state)[0])
 
 
+def in_a_base_class():
+    class Base:
+        n = 0
+
+        @classmethod
+        def following(cls):
+            Base.n += 1
+            return cls.n
+
+    class Derived(Base):
+        pass
+
+    return lambda: Derived.following()
+
+
+class Slotted:
+    __slots__ = ("n",)
+
+
+def kept_on(state):
+    def following():
+        state.n += 1
+        return state.n
+
+    state.n = 0
+    return following
+
+
+def behind_a_threshold():
+    log = []
+    return lambda: log.append(1) or len(log) // 3
+
+
 @pytest.mark.parametrize(
     "source",
     [
@@ -79,6 +112,14 @@ def in_a_numpy_array():
         in_a_closure,
         in_an_attribute,
         in_a_numpy_array,
+        in_a_base_class,
+        lambda: kept_on(lambda: None),
+        lambda: kept_on(tl.kernel(lambda: None)),
+        lambda: kept_on(types.ModuleType("settings")),
+        lambda: kept_on(Slotted()),
+        lambda: bytearray(b"abc").pop,
+        lambda: list(range(20_000)).pop,
+        behind_a_threshold,
     ],
 )
 @pytest.mark.parametrize("as_argument", [True, False])
@@ -173,3 +214,36 @@ def test_a_result_that_goes_straight_into_an_array_with_gaps(function, tile):
     expected = function(x.copy())
     run("fast", kernel, 20 // tile, x, y := np.zeros(40, expected.dtype)[::2])
     assert y.tolist() == expected.tolist()
+
+
+def test_random_numbers_from_a_module_that_the_kernel_imports():
+    @tl.kernel
+    def kernel(y):
+        import random
+
+        tl.store(y, tl.program_id(0), tl.full(1, random.random(), "float64"))
+
+    run("fast", kernel, 3, y := np.zeros(3))
+    assert len(set(y)) == 3
+
+
+def test_a_cache_and_a_count_of_calls_need_no_fallback():
+    cache, calls = {}, 0
+
+    @tl.kernel
+    def kernel(y):
+        nonlocal calls
+        calls += 1
+        tl.store(y, tl.program_id(0), tl.full(1, cache.setdefault("scale", 7)))
+
+    trace = run("fast", kernel, 3, y := np.zeros(3))
+    assert (y.tolist(), trace.fallbacks) == ([7, 7, 7], [])
+
+
+def test_a_zero_that_is_made_from_an_id_keeps_its_sign():
+    @tl.kernel
+    def kernel(y):
+        tl.store(y, tl.program_id(0), 1 / tl.full(1, (tl.program_id(0) - 1) * 0.0))
+
+    run("fast", kernel, 2, y := np.zeros(2))
+    assert y.tolist() == [-np.inf, np.inf]

@@ -8,6 +8,7 @@ import numpy as np
 from tilelab.dtypes import Array
 from tilelab.executors.call import Call, values_in
 from tilelab.executors.collector import Collector
+from tilelab.executors.idle_masks import drop_idle_masks
 from tilelab.executors.progress import Progress
 from tilelab.language.handles import Handle
 from tilelab.language.program import Program
@@ -69,6 +70,7 @@ def run(call: Call, shuffle: int | None, make: Callable[..., Step] = Step) -> La
             collector.add(program)
             progress.tick(done=1)
     launch.groups = collector.groups()
+    drop_idle_masks(launch)
     return launch
 
 

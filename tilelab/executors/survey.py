@@ -15,6 +15,7 @@ from tilelab.executors import history
 from tilelab.executors.call import Call
 from tilelab.executors.collector import Collector
 from tilelab.executors.count import Abandoned, Count
+from tilelab.executors.idle_masks import drop_idle_masks
 from tilelab.executors.lanes import Lanes, total
 from tilelab.executors.progress import Progress
 from tilelab.executors.ranges import StandIn
@@ -74,11 +75,15 @@ def survey(call: Call, past: history.History, make: type[Count] = Count) -> Surv
         whole = [Lanes.of_grid(call.grid)] if all(call.grid) else []
         return _in_groups(call, past, make, iter(whole))
 
+    def is_harmless(first: Launch) -> bool:
+        """A kernel may fill a cache among its globals, or keep a log that it never consults."""
+        later = State(call)
+        return _alike(first, attempt().launch) and not later.changed_and_consulted()
+
     try:
         found = attempt()
-        # A kernel may keep a log among its globals. That is harmless if it does the same again.
         name = state.changed_argument() or state.changed()
-        if name and (state.changed_argument() or not _alike(found.launch, attempt().launch)):
+        if name and (state.changed_argument() or not is_harmless(found.launch)):
             raise MustStep(f"the kernel changes {name}")
     except Exception as error:
         name = state.changed()
@@ -126,6 +131,7 @@ def _in_groups(
             launch.assumptions += program.assumptions
             progress.tick(lanes.programs)
     launch.groups += collector.groups()
+    drop_idle_masks(launch)
     launch.assumptions = list(dict.fromkeys(launch.assumptions))
     launch.fallbacks += [
         f"the programs need different Python values at {line}, so they ran in "

@@ -18,9 +18,11 @@ from tilelab.language.program import Program, current, user_line
 from tilelab.language.tile import Tile
 from tilelab.language.values import owned
 from tilelab.language.varying import Varying, bounds_of, values_of, varying
-from tilelab.trace.accesses import Access, Box, Points, Unknown, as_points, how_many, widened
+from tilelab.limits import need_memory
+from tilelab.trace.accesses import Access, Box, Points, Unknown, how_many, widened
 from tilelab.trace.kinds import Valid
 from tilelab.trace.ops import Ints, Line, Shape, larger, smaller
+from tilelab.trace.pieces import TOO_MANY
 
 Mask: TypeAlias = Tile | bool | None
 Indices: TypeAlias = Tile | int | Sequence[Tile | int]
@@ -111,10 +113,23 @@ def _masked_box(target: Target, mask: Mask, misses: Any) -> tuple[Target, Any]:
         hits = widened(np.logical_not(values_of(misses)), 0, len(shape))
         return target._replace(access=Box(start, None if misses is False else hits, True)), False  # type: ignore[arg-type]
     access = Box(start, values)  # type: ignore[arg-type]
-    moved = as_points(access, shape, target.array.shape)[1]
     valid = padding.masked(target.valid, values, shape)
-    target = target._replace(access=access, valid=valid, elements=[how_many(moved, shape)])
+    target = target._replace(access=access, valid=valid, elements=_let_through(target, values))
     return target, misses is not False and misses & _anywhere(values, shape)
+
+
+def _let_through(target: Target, mask: Array) -> list[Ints]:
+    """The factors of how many elements are both inside the array and let through by a mask."""
+    own, factors = mask.shape[mask.ndim - len(target.shape) :], []
+    axes = zip(target.access[0], target.elements, target.array.shape, strict=True)
+    for (first, inside, extent), along in zip(axes, np.indices(own, sparse=True), strict=True):
+        if along.size == 1:  # the mask is the same all along this axis
+            factors.append(inside)
+        elif np.min(inside) < along.size:
+            start = widened(np.asarray(first), 0, len(own))
+            need_memory(4 * np.broadcast(mask, start).size, "counting masked elements", TOO_MANY)
+            mask = mask & ((along >= -start) & (along < extent - start))
+    return [how_many(mask, own), *factors]
 
 
 def points(call: str, array: Handle, indices: Indices, mask: Mask, tile: Shape = ()) -> Target:

@@ -91,6 +91,8 @@ def varying(values: Array, of_numpy: bool = False) -> Any:
         return values.flat[0] if of_numpy else values.item()
     low, high = values.min().item(), values.max().item()
     if low == high:
+        if type(low) is float and len(np.unique(np.signbit(values))) > 1:  # 0.0 and -0.0
+            current("a program id").diverge(np.signbit(values))
         return values.flat[0] if of_numpy else low
     if type(low) is int and max(-low, high) > EXACT:
         current("a program id").diverge(values)
