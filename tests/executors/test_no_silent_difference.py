@@ -247,3 +247,37 @@ def test_a_zero_that_is_made_from_an_id_keeps_its_sign():
 
     run("fast", kernel, 2, y := np.zeros(2))
     assert y.tolist() == [-np.inf, np.inf]
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "int32", "uint32", "uint64"])
+def test_floats_that_do_not_fit_an_integer_dtype_convert_alike(dtype):
+    @tl.kernel
+    def kernel(x, y):
+        tl.store(y, tl.program_id(0), tl.load(x, tl.program_id(0), 3).astype(dtype))
+
+    x = np.resize(np.float32([np.nan, -1.5, 300, np.inf, 5e9, -3e9, 1e20]), 60)
+    run("step", kernel, 20, x, stepped := np.zeros(60, dtype))
+    run("fast", kernel, 20, x, y := np.zeros(60, dtype))
+    assert y.tolist() == stepped.tolist()
+
+
+@pytest.mark.parametrize("executor", EXECUTORS)
+def test_programs_that_gather_a_row_or_a_column_on_one_line(executor):
+    @tl.kernel
+    def kernel(x, y):
+        i, along = tl.program_id(0), tl.arange(2)
+        tl.store(y, i, tl.gather(x, (along, 0) if i else (0, along)))
+
+    trace = run(executor, kernel, 2, np.arange(4.0).reshape(2, 2), y := np.zeros(4))
+    assert trace.bytes_read == 32
+    assert executor == "count" or y.tolist() == [0, 1, 0, 2]
+
+
+def test_a_persistent_loop_may_have_numpy_integers_as_bounds():
+    @tl.kernel
+    def persistent(y, tiles):
+        for tile in range(tl.program_id(0) + np.int64(0), tiles, tl.num_programs(0)):
+            tl.store(y, tile, tl.full(1, isinstance(tile, int)))
+
+    trace = run("fast", persistent, 7, y := np.zeros(30), np.prod([5, 6]))
+    assert (y.sum(), len(trace.groups), trace.fallbacks) == (30, 2, [])

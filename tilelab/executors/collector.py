@@ -92,7 +92,7 @@ def _stacked(values: Sequence[Any]) -> Any:
         return first._replace(shape=(len(values), *first.shape))
     if all(value is first for value in values):
         return first
-    if any(value is None for value in values):  # a mask that lets everything through
+    if len({getattr(value, "shape", None) for value in values}) > 1:  # None is an open mask
         values = np.broadcast_arrays(*(True if value is None else value for value in values))
     stack = np.array(values)
     return stack[0, ...] if stack.tobytes() == stack[:1].tobytes() * len(stack) else stack

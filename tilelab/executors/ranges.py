@@ -15,12 +15,17 @@ import numpy as np
 from tilelab.executors.count import Count
 from tilelab.language.arguments import integer
 from tilelab.language.program import current
-from tilelab.language.varying import Varying
+from tilelab.language.varying import Varying, varying
 
 
 class _AsRange(type):
     def __instancecheck__(cls, value: object) -> bool:
         return type(value) in (range, cls)
+
+
+def _plain(bound: Any) -> Any:
+    """A range gives Python's ints, though its bounds be numpy's."""
+    return varying(bound.values) if type(bound) is Varying and bound.of_numpy else bound
 
 
 class Range(metaclass=_AsRange):
@@ -30,10 +35,10 @@ class Range(metaclass=_AsRange):
 
     def __new__(cls, *bounds: Any) -> Any:
         varies = 1 <= len(bounds) <= 3 and any(type(x) is Varying for x in bounds)
-        if not varies or not all(isinstance(x, int) for x in bounds):
+        if not varies or not all(isinstance(x, int | np.integer) for x in bounds):
             return range(*bounds)
         self = super().__new__(cls)
-        whole = [integer(x, "a bound") for x in bounds]
+        whole = [_plain(integer(x, "a bound")) for x in bounds]
         self.start, self.stop, self.step = (0, *whole, 1) if len(whole) == 1 else (*whole, 1)[:3]
         if self.step == 0:
             return range(*bounds)  # which raises

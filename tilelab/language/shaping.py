@@ -57,7 +57,13 @@ def take(x: Array, key: Key) -> Array:
     return x[(..., *parts)]
 
 
-ASTYPE = declare("astype", Family.CAST, _cast, lambda x, dtype: x.astype(dtype))
+def _convert(x: Array, dtype: DType) -> Array:
+    if dtype == np.uint32 and dtypes.is_float(x.dtype):
+        x = x.astype(dtypes.INT64)  # or what does not fit would depend on the array's length
+    return x.astype(dtype)
+
+
+ASTYPE = declare("astype", Family.CAST, _cast, _convert)
 BITCAST = declare("bitcast", Family.CAST, _cast, lambda x, dtype: x.view(dtype))
 TRANSPOSE = declare("transpose", Family.RELABEL, _permuted, _permute)
 PERMUTE = declare("permute", Family.RELABEL, _permuted, _permute)
