@@ -1,6 +1,7 @@
 """Kernels for the places where Triton's meaning is not Python's or numpy's."""
 
 import functools
+import itertools
 import math
 from dataclasses import dataclass
 
@@ -267,3 +268,19 @@ def float8(x, w, y):
     t, wide = tl.load(x, 0, 16), tl.load(w, (0, 0), (16, 32))
     mixed = tl.dot(wide, (wide * 2).astype("float8_e4m3fn").T)
     put(y, t.astype("float8_e4m3fn"), t.astype("float8_e5m2"), mixed.max(axis=0))
+
+
+@corner((3,), data(3, 8), np.zeros((3, 8)), 7)
+def counters_have_64_bits(x, y, n):
+    i, state, total = tl.program_id(0), 1, tl.zeros((1, 8))
+    for k in range(n):
+        copy = k
+        state = (state * 1103515245 + copy * 2**20 * 2**20 + -k // 3 + (k << 35 >> 34)) % 1_000_003
+    for (row, shift), sign in itertools.product(np.ndindex(2, 2), (1, -3)):
+        total += sign * tl.view(x, (1, 8), (row, shift))
+    tl.store(y, (i, 0), total + state % 10)
+
+
+@corner((1,), np.zeros(1, "int32"), -5, 3)
+def a_negative_parameter(y, p, q):
+    tl.store(y, 0, tl.full(1, abs(p) // q + p % 4 // q, "int32"))

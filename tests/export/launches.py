@@ -47,22 +47,23 @@ def data(*shape, dtype="float32"):
 def made_by(function, *args, **kwargs):
     """The launches that a call makes, each with its arrays as they were just before it."""
     found, kind = [], type(tl.kernel(print))
-    on_grid = kind.__getitem__
+    on_grid = kind._dealt
 
     def kept(x):
         return x.copy(order="K") if isinstance(x, np.ndarray) else x
 
-    def noting(kernel, grid):
+    def noting(kernel, grid, dealing):
         def launch(*args, **kwargs):
             named = {name: kept(x) for name, x in kwargs.items()}
             sides = tuple(np.atleast_1d(grid).tolist())
             found.append(Launch(kernel, sides, tuple(map(kept, args)), named))
-            on_grid(kernel, grid)(*args, **kwargs)
+            on_grid(kernel, grid, dealing)(*args, **kwargs)
 
         return launch
 
-    with mock.patch.object(kind, "__getitem__", noting), contextlib.redirect_stdout(None):
+    with mock.patch.object(kind, "_dealt", noting), contextlib.redirect_stdout(None):
         function(*args, **kwargs)
+    assert found
     return found
 
 

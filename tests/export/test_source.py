@@ -13,6 +13,7 @@ from export.launches import defined
 from support import ROOT, matmul
 
 import tilelab as tl
+from gallery.scattered import embedding
 
 A, X = tl.placeholder((100, 70), "float16"), tl.placeholder((50,), "float32")
 B, C = tl.placeholder((70, 90), "float16"), tl.placeholder((100, 90), "float16")
@@ -134,6 +135,7 @@ def test_exporting_leaves_the_arrays_and_the_trace_alone():
         ("for k in range(len(x)): t = tl.concatenate([t, t])", "must keep one type"),
         ("t = t * np.random.rand()", "Call it before the launch"),
         ("t = t if i else tl.arange(8)", "must have one type"),
+        ("for k in range(i): u = u + t if k else t", "Give it one before the loop"),
         ("t = t * [1, 2][i]", "read one with tl.scalar"),
     ],
 )
@@ -171,3 +173,9 @@ def test_a_file_that_was_edited_after_it_ran_is_not_exported(tmp_path):
     file.write_text(CELL.replace("i + 1", "i + 2"))
     with pytest.raises(tl.TileError, match="has changed since it was run"):
         tl.to_triton(names["sums"], X, X, 16)
+
+
+def test_a_script_whose_data_are_indices_checks_itself_on_arrays_that_are_not_cut():
+    table, tokens = tl.placeholder((5000, 256), "float32"), np.array([4999, 3], "int32")
+    source = tl.to_triton(embedding, table, tokens, tl.placeholder((2, 256), "float32"), 2, 128)
+    assert "SHAPES_TO_CHECK = [(5000, 256), (2,), (2, 256)]" in source

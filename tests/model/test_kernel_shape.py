@@ -64,3 +64,25 @@ def test_a_machine_without_threads_has_only_its_memories():
 def test_bad_input(settings):
     with pytest.raises(tl.TileError, match=next(iter(settings))):
         tl.KernelShape(TILE, **settings)
+
+
+@pytest.mark.parametrize(
+    ("tile", "warps", "dtype", "registers"),
+    [
+        (TILE, (2, 2, 1), "float16", 128),
+        (TILE, (2, 1, 1), "float16", 256 + 96),  # no whole group of warps
+        ((32, 128, 32), (2, 2, 1), "float16", 32 + 40),  # too few rows for one
+        ((64, 64, 32), (2, 2, 1), "float32", 32 + 64),
+    ],
+)
+def test_an_h100_takes_narrow_operands_from_shared_memory(tile, warps, dtype, registers):
+    result = tl.can_implement(tl.Gemm(64, 64, 64, dtype), tl.KernelShape(tile, warps=warps), "h100")
+    assert result.registers == registers
+
+
+def test_the_addresses_of_a_deep_tile_make_it_spill():
+    shallow, deep = (tl.can_implement(GEMM, tl.KernelShape((256, 64, k)), "a100") for k in (16, 128))
+    # 128 of sums and 80 of operands, and then 5 or 40 loads
+    assert (shallow.likely_registers, shallow.spills) == (218, False)
+    assert (deep.likely_registers, deep.spills, bool(deep)) == (288, True, True)
+    assert "may spill" in repr(deep)

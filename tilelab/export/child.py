@@ -119,7 +119,7 @@ def compile_for_chip(job: dict[str, Any], module: dict[str, Any], folder: Path) 
     command = [triton.knobs.nvidia.cuobjdump.path, "--dump-resource-usage", folder / "kernel.cubin"]
     usage = dict(re.findall(r"(\w+):(\d+)", subprocess.check_output(command, text=True)))
     ptx = chip.compiled.asm["ptx"]
-    instruction = re.search(r"^\s*(?:@\S+ )?((?:wg|tcgen05\.)?mma[._]\S+)", ptx, re.M)
+    instruction = re.search(r"^\s*(?:@\S+ )?((?:wgmma\.|tcgen05\.)?mma[._]\S+)", ptx, re.M)
     return {
         "shared_bytes": chip.compiled.metadata.shared,
         "registers": int(usage["REG"]),

@@ -74,6 +74,8 @@ class CompileReport(ShownAsTable):
             )
         if isinstance(self.estimate, str):
             notes.append(f"tilelab could not count one program: {self.estimate}")
+        elif self.estimate.dtype and CAPABILITIES[self.machine.name] < 80:
+            notes.append("Triton does not use this chip's matrix units, though the model does.")
         options = f"{units.plural(self.stages, 'stage')} and {units.plural(self.warps, 'warp')}"
         title = f"{self.kernel} for {self.machine.name}, with {options} (compiled, not run)"
         return Table(title, [("", f"Triton {self.version} (compiled)", "tilelab"), *rows], notes)

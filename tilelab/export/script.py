@@ -187,7 +187,7 @@ def quick_arrays(translation: Translation, *, cut: bool = True) -> list[Any]:
             for shape in shapes
         ]
     if sum(map(math.prod, shapes)) > 16 * MOST_ELEMENTS:
-        raise TileError("the example is too large to run")
+        raise TileError("the example is too large to run. Export it for smaller arrays")
     return [drawn(*row, seed) for seed, row in enumerate(zip(arrays, shapes, data, strict=True))]
 
 
@@ -206,8 +206,16 @@ def script_for(translation: Translation, grid: list[str]) -> Script:
     script = Script(translation, grid or inferred_grid(translation))
     if script.grid is None:
         return replace(script, problem="its grid is not known. Export it again with grid=")
+    quick = _checked(script, script.grid, cut=script.follows_sizes)
+    if quick.problem and script.follows_sizes:  # one array's values may be indices into another
+        return _checked(script, script.grid, cut=False)
+    return quick
+
+
+def _checked(script: Script, grid: list[str], *, cut: bool) -> Script:
+    translation = script.translation
     try:
-        before = quick_arrays(translation, cut=script.follows_sizes)
+        before = quick_arrays(translation, cut=cut)
     except TileError as error:
         return replace(script, problem=str(error))
     shapes, arrays = tuple(one.shape for one in before), translation.arrays
@@ -215,7 +223,7 @@ def script_for(translation: Translation, grid: list[str]) -> Script:
     names = {one.value.name: array for one, array in zip(arrays, after, strict=True)}
     names |= {"triton": SimpleNamespace(cdiv=tl.cdiv), "math": math, **script.tile}
     try:
-        sides = tuple(eval(script.formula(x), names) for x in script.grid)
+        sides = tuple(eval(script.formula(x), names) for x in grid)
         hazards = launched(translation, sides, after, "fast").hazards
     except Exception as error:  # the student's own kernel may raise anything
         text = f"on random data of shapes {shapes}, tilelab said: {str(error).splitlines()[0]}"

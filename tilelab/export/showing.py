@@ -14,7 +14,7 @@ from tilelab.export.writing import Function
 
 RULE = "border-top:1px solid var(--jp-border-color2, #ddd)"
 CODE = (
-    "margin:0;padding:0 0 0 6ch;text-indent:-6ch;white-space:pre-wrap;background:none;"
+    "margin:0;padding:0 0 0 {0}ch;text-indent:-{0}ch;white-space:pre-wrap;background:none;"
     "word-break:normal;overflow-wrap:anywhere;font-size:12px;line-height:1.4"
 )
 
@@ -23,7 +23,11 @@ def _code(lines: list[str]) -> str:
     """JupyterLab colours the class `highlight` to suit its theme."""
     text = "\n".join(lines)
     coloured = highlight(text, PythonLexer(stripnl=False), HtmlFormatter(nowrap=True))
-    rows = "".join(f'<pre style="{CODE}">{row or " "}</pre>' for row in coloured.splitlines())
+    indents = (len(line) - len(line.lstrip()) + 4 for line in lines)  # of a line's second row
+    rows = "".join(
+        f'<pre style="{CODE.format(indent)}">{row or " "}</pre>'
+        for indent, row in zip(indents, coloured.split("\n"), strict=False)
+    )
     return (
         f'<div class="highlight" style="background:none;min-width:0;padding:2px 8px">{rows}</div>'
     )

@@ -48,7 +48,10 @@ class Variables:
         if name in self.values:
             return value
         if name in self.counts:
-            raise Refusal(f"{name} has no value yet, or is changed here but belongs outside")
+            raise Refusal(
+                f"{name} may have no value yet. Give it one before the loop or the `if`, with "
+                "tl.zeros or tl.full if it is a tile"
+            )
         if isinstance(self.outer, Variables):
             return self.outer.lookup(name)
         cells = dict(

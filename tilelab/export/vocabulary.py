@@ -3,6 +3,7 @@
 A rule takes the Triton function that is being written, and then the call's own arguments.
 """
 
+import itertools
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -203,6 +204,10 @@ def _convert(kind: type, out: Function, value: Value) -> Value:
     return replace(value, code=code, example=kind(1), key=None, wide=True, along=None)
 
 
+def _product(out: Function, *sequences: Value) -> list[Value]:
+    return items(out, list(itertools.product(*(items(out, x) for x in sequences))))
+
+
 def _print(out: Function, *values: Value, **_: Value) -> None:
     label = ""
     for one in leaves(values):
@@ -223,6 +228,8 @@ BUILTINS: dict[Any, Rule] = {
     list: lambda out, x=(): items(out, x),
     zip: lambda out, *all, strict=False: list(zip(*(items(out, x) for x in all), strict=strict)),
     enumerate: lambda out, x, start=0: list(enumerate(items(out, x), start)),
+    itertools.product: _product,
+    np.ndindex: lambda out, *sides: _product(out, *(_range(out, x) for x in leaves(sides))),
     min: partial(_extreme, "minimum"),
     max: partial(_extreme, "maximum"),
     sum: partial(_fold, "add", 0),

@@ -308,9 +308,13 @@ def wrapped(code: str, depth: int) -> list[str]:
     indent = "    " * depth
     if '"' not in code and "\\" not in code:
         code = code.replace("'", '"')
-    if len(indent + code) <= WIDTH or code.endswith(":") or not code.isascii():
+    if len(indent + code) <= WIDTH or not code.isascii():
         return [indent + code]
-    value = getattr(ast.parse(code).body[0], "value", None)
+    statement: Any = ast.parse(code + " pass" * code.endswith(":")).body[0]
+    value = next(
+        filter(None, (getattr(statement, x, None) for x in ("value", "iter", "test"))), None
+    )
+    closing = indent + ")" + ":" * code.endswith(":")
     if not isinstance(value, ast.Call | ast.BinOp | ast.Compare | ast.Tuple):
         return [indent + code]
 
@@ -319,7 +323,7 @@ def wrapped(code: str, depth: int) -> list[str]:
 
     if isinstance(value, ast.Call) and len(value.args + value.keywords) > 1:
         rows = packed([*map(span, value.args), *map(span, value.keywords)], depth + 1)
-        return [indent + code[: value.func.end_col_offset] + "(", *rows, indent + ")"]
+        return [indent + code[: value.func.end_col_offset] + "(", *rows, closing]
     rows, nesting, last = [""], 0, 0
     for character in span(value):
         nesting += (character in "([") - (character in ")]")
@@ -329,4 +333,4 @@ def wrapped(code: str, depth: int) -> list[str]:
         if last and len(indent + rows[-1]) + 4 > WIDTH:
             rows[-1:], last = [rows[-1][:last].rstrip(), rows[-1][last:]], 0
     inner = [f"{indent}    {row}" for row in rows]
-    return [indent + code[: value.col_offset] + "(", *inner, indent + ")"]
+    return [indent + code[: value.col_offset] + "(", *inner, closing]

@@ -25,6 +25,7 @@ class Threads(NamedTuple):
     per_core: int
     blocks: int  # on one core at once
     registers: int  # of 4 bytes, for one thread
+    warp_group: int = 0  # warps that can multiply together, straight from shared memory
 
 
 @dataclass(frozen=True, repr=False)

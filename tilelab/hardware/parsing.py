@@ -189,7 +189,8 @@ def _cache(table: _Table) -> Cache:
 
 
 def _threads(table: _Table) -> Threads:
-    return Threads(*map(table.allow(*Threads._fields).whole, Threads._fields))
+    given = [x for x in Threads._fields if x in table.values or x not in Threads._field_defaults]
+    return Threads(*map(table.allow(*Threads._fields).whole, given))
 
 
 def _space(name: str, table: _Table) -> Space:

@@ -15,6 +15,8 @@ from tilelab.tables import ShownAsTable, Table
 
 WIDEST_LOAD = 16  # bytes
 REGISTER = 4
+ADDRESS = 8
+WARP_ROWS = 16  # of the tile, for each warp of a group
 USUAL_WARP = 32  # threads, for a machine that does not say
 
 
@@ -88,14 +90,38 @@ class Feasibility(ShownAsTable):
         return self._copies * sum(self._stage_bytes)
 
     @property
+    def _skips_registers(self) -> bool:
+        """Whether groups of warps can take their 8-bit or 16-bit operands from shared memory."""
+        group = self.machine.threads.warp_group if self.machine.threads else 0
+        if not group or self.gemm.itemsizes[0] > 2:
+            return False
+        return not (math.prod(self.shape.warps) % group or self.shape.tile[0] % (group * WARP_ROWS))
+
+    @property
     def registers(self) -> int:
         """For each thread: its sums, and two instructions' operands. Addresses take some more."""
         shape, (size, acc_size, _) = self.shape, self.gemm.itemsizes
         wm, wn, _ = shape.warp_tile
-        nbytes = wm * wn * acc_size + 2 * (wm + wn) * shape.instruction[2] * size
-        nbytes *= math.prod(shape.warps)
+        operands = 0 if self._skips_registers else 2 * (wm + wn) * shape.instruction[2] * size
+        nbytes = (wm * wn * acc_size + operands) * math.prod(shape.warps)
         nbytes += sum(self._stage_bytes) if shape.stage_in_registers else 0
         return int(-(-nbytes // (REGISTER * self.threads)))
+
+    @property
+    def likely_registers(self) -> int:
+        """With an address for each of a thread's loads in one K step, as Triton keeps them."""
+        loaded = (self.shape.alignment or 0) * self.gemm.itemsizes[0] or WIDEST_LOAD
+        loads = -(-sum(self._stage_bytes) // (loaded * self.threads))
+        return int(self.registers + loads * ADDRESS // REGISTER)
+
+    @property
+    def spills(self) -> bool:
+        """Whether a compiler is likely to need more registers than a thread can have."""
+        if not (limits := self.machine.threads):
+            return False
+        files = (x.capacity for x in self.machine.spaces if "accumulator" in x.holds)
+        shares = (capacity // (REGISTER * self.threads) for capacity in files)
+        return self.likely_registers > min([limits.registers, *shares])
 
     def _used(self, space: Space) -> int:
         left, right = (self._copies * nbytes for nbytes in self._stage_bytes)
@@ -191,7 +217,10 @@ class Feasibility(ShownAsTable):
         ]
         verdict = f"breaks {units.plural(len(self.broken), 'rule')}" if self.broken else "can run"
         title = f"A {units.dims(shape.tile)} kernel on {self.machine.name} (modelled): it {verdict}"
-        return Table(title, rows, [f"Broken ({rule}): {text}." for rule, text in self.broken])
+        notes = [f"Broken ({rule}): {text}." for rule, text in self.broken]
+        if self.spills and not notes:
+            notes = [f"It may spill: with addresses, a thread needs {self.likely_registers} registers."]
+        return Table(title, rows, notes)
 
 
 def can_implement(gemm: Gemm, shape: KernelShape, machine: MachineLike) -> Feasibility:
