@@ -26,6 +26,7 @@
 # | [11 Softmax and attention](11_softmax_and_attention.ipynb) | how the n × n matrix never has to exist | 80 | 04, 05 |
 # | [12 Tune a transformer layer](12_tune_a_transformer_layer.ipynb) | why prefill and decode want different tiles, and where the model is wrong | 75 | 08 |
 # | [13 Layout and contention](13_layout_and_contention.ipynb) | how the same bytes can take several times as long | 75 | 04 |
+# | [14 Gather and sparsity](14_gather_and_sparsity.ipynb) | how sorting the tokens makes a mixture of experts a matmul again | 80 | 13 |
 #
 # **How a lab works.** Run each cell with Shift+Enter. Where you see `guess = None`, put in your
 # prediction: these carry no marks, and a wrong one teaches most. Where you see

@@ -173,6 +173,7 @@ def of_calls():
     calls = {
         "lab 08": made_by(split_k_layer, a, b, c, 16, 16, 16, 2),
         **of_checks("13"),
+        **of_checks("14"),
         "matmul": made_by(tl.matmul, *half, (16, 16, 16)),
         "int8 matmul": made_by(tl.matmul, small, small, (16, 16, 32), b_trans=True),
         "batched matmul": made_by(

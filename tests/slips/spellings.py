@@ -58,6 +58,8 @@ IN_ONE_ROW = [
         "sum(tl.view(partial, size, copy * 512 + j * size) for copy in range(copies))",
     ),
 ]
+WHOLE_BAGS = "    bag = tl.load(bags, (i, 0), (tm, bags.shape[1]), fill=-1)\n    for slot"
+BY_GATHER = "tl.gather(pool, (page * slots + tl.arange(slots)[:, None], tl.arange(d)),"
 
 SPELLINGS = {
     "01": {
@@ -185,6 +187,51 @@ SPELLINGS = {
             [(", fill=-1", ""), ("values >= 0", "i * size + tl.arange(size) < len(x)")],
             [("tl.store(counts", "tl.atomic_add(counts")],
             IN_ONE_ROW,
+        ],
+    },
+    "14": {
+        "embedding_bag": [
+            [("rows >= 0", "rows != -1")],
+            [
+                ("    for slot", WHOLE_BAGS),
+                ("tl.load(bags, (i, slot), (tm, 1), fill=-1)", "bag[:, slot, None]"),
+            ],
+            [
+                (", fill=-1", ""),
+                ("(rows >= 0)", "(rows >= 0) & (i * tm + tl.arange(tm) < len(y))[:, None]"),
+            ],
+        ],
+        "sort_tokens": [
+            [("fill=spans.shape[0]", "fill=999"), ("fill=-1", "fill=999")],
+            [("stop + mine.cumsum(axis=0) - 1", "stop + (mine.cumsum(axis=0) - mine)")],
+            [
+                ("    tl.store(spans, (expert, 0), start[None])\n", ""),
+                ("(expert, 1), stop[None]", "(expert, 0), tl.concatenate([start, stop], 0)[None]"),
+            ],
+        ],
+        "expert_matmul": [
+            [
+                (
+                    "tl.gather(order, (places,), mask=mine)",
+                    "tl.view(order, tm, first, mask=mine[:, 0])[:, None]",
+                )
+            ],
+            [("(1, tk, tn)).reshape(tk, tn)", "(1, tk, tn))[0]")],
+            [("mask=mine)", "mask=mine, fill=-1)"), ("mask=mine & ", "mask=(rows >= 0) & ")],
+        ],
+        "chosen_tiles": [
+            [("acc[None]", "acc.reshape(1, tm, tn)")],
+            [("tl.load(q, (i, k), (tm, tk))", "tl.view(q, (tm, tk), (i * tm, k * tk))")],
+        ],
+        "paged_sum": [
+            [("tl.dot(shares, values, total)", "total + (shares.T * values).sum(axis=0)")],
+            [("tl.load(pool, (page, 0), (slots, d),", BY_GATHER)],
+            [
+                (
+                    "tl.cdiv(length, slots)):",
+                    "tables.shape[1]):\n        if p * slots >= length: break",
+                )
+            ],
         ],
     },
 }

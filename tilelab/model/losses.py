@@ -39,7 +39,7 @@ def losses(timing: Timing) -> dict[str, float]:
         stored=real.stored - real.stored_again,
         partial_bytes=0,
     )
-    even = replace(whole_tiles, busy=1.0, longest=0.0, pipes=real.pipes * real.busy)
+    even = replace(whole_tiles, busy=1.0, longest=0.0, heaviest=0.0, pipes=real.pipes * real.busy)
     useful = real.useful_flops / (sum(real.flops.values()) or 1)
     flops = {unit: round(count * useful) for unit, count in real.flops.items()}
     unpadded = replace(even, issued=flops, stored=real.stored_useful)

@@ -62,7 +62,7 @@ def demands(work: Work, machine: Machine) -> Demands:
         fix_up=work.partial_bytes / (l2 * work.fix_up_busy),
         programs=work.waves * costs.program_seconds,
         atomics=work.queue * costs.atomic_seconds,
-        busy=work.busy,
+        busy=work.loading(machine.cores),
         repeated=work.repeated_bytes / (work.l2_bytes or 1),
         turnovers=work.stored / (TURNOVER_TILE * machine.cores * work.busy),
         step_bytes=max(step_bytes, default=math.inf),

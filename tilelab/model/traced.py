@@ -128,6 +128,16 @@ def _spill_bytes(launch: Launch, on_chip: tuple[int, ...], machine: Machine) -> 
     )
 
 
+def _heaviest(launch: Launch) -> float:
+    """Tiles count in full, so that programs differ only if their loops do."""
+    each = [
+        sum(math.prod(op.shape) * op.dtype.itemsize for op in group.written_ops if op.array >= 0)
+        for group in launch.groups
+    ]
+    total = sum(size * group.programs for size, group in zip(each, launch.groups, strict=True))
+    return max(each) / total if len(set(each)) > 1 else 0.0
+
+
 def _launch_work(launch: Launch, machine: Machine, replay: bool) -> Work:
     flops, issued, dots, longest = _arithmetic(launch, machine)
     programs, (waves, busy) = launch.programs, in_waves(launch.programs, *[machine.cores] * 2)
@@ -168,6 +178,7 @@ def _launch_work(launch: Launch, machine: Machine, replay: bool) -> Work:
         spill_bytes=_spill_bytes(launch, on_chip, machine),
         queue=longest_queue(launch, *blocks_of(machine)) if machine.costs else 0,
         array_bytes=_array_bytes(launch),
+        heaviest=0.0 if scheduled or launch.is_fix_up else _heaviest(launch),
         replayed=dram.replayed,
         profile=profile,
     )

@@ -61,12 +61,17 @@ class Work:
     spill_bytes: int = 0  # that go to L2 and back, from a space that cannot keep them
     queue: int = 0  # the turns that atomic adds take on the busiest cache line
     array_bytes: int = 0  # that DRAM has to hold
+    heaviest: float = 0.0  # the largest share of the bytes that one program moves, if they differ
     replayed: bool = field(default=False, compare=False)  # whether a replay gave `dram_bytes`
     profile: Profile = field(default=Profile(), compare=False)
 
     @property
     def dtype(self) -> str | None:
         return main_dtype(self.flops)
+
+    def loading(self, cores: int) -> float:
+        """`busy` as L2 sees it: the heaviest program has to move its bytes on one core."""
+        return min(self.busy, 1 / (cores * self.heaviest)) if self.heaviest else self.busy
 
 
 def main_dtype(flops: Flops) -> str | None:

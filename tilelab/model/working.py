@@ -71,7 +71,7 @@ def _compute(timing: Timing) -> Iterator[Row]:
 
 def _l2_rate(timing: Timing) -> tuple[str, str]:
     """L2's bandwidth, and the share of it that the busy cores can take."""
-    fit, busy = timing.fit or PERFECT, timing.work.busy
+    fit, busy = timing.fit or PERFECT, timing.work.loading(timing.machine.cores)
     in_use = f"{units.percent(l2_in_use(busy, fit))} {'busy' if fit.one_core == 1 else 'in use'}"
     return _rate(timing.machine.l2_bandwidth, "B/s", fit.l2), in_use
 
@@ -93,9 +93,12 @@ def _l2(timing: Timing) -> Iterator[Row]:
         text = f"{_bytes(nbytes)} × (1 − {share}), as cores share some loads"
         nbytes *= 1 - fit.shared_loads * asked.repeated
         yield "shared loads", text, _bytes(nbytes)
-    if fit.one_core != 1 and l2_in_use(work.busy, fit) < 1:
-        text = f"{units.percent(work.busy)} busy, each at {units.number(fit.one_core)} × its share"
-        yield "L2 in use", text, units.percent(l2_in_use(work.busy, fit))
+    if (busy := asked.busy) < work.busy:
+        share = f"{units.percent(work.heaviest)} of the bytes in one program"
+        yield "busy loading", f"1 ÷ ({machine.cores} cores × {share})", units.percent(busy)
+    if fit.one_core != 1 and l2_in_use(busy, fit) < 1:
+        text = f"{units.percent(busy)} busy, each at {units.number(fit.one_core)} × its share"
+        yield "L2 in use", text, units.percent(l2_in_use(busy, fit))
     rate, in_use = _l2_rate(timing)
     text = f"({_bytes(nbytes)} ÷ {rate}) ÷ {in_use}"
     if fit.step_bytes:

@@ -18,7 +18,7 @@ import numpy as np
 from tilelab.dtypes import Array
 from tilelab.trace.launch import Group, Launch
 from tilelab.trace.ops import ArrayInfo, Family, Ints, Op, Shape
-from tilelab.trace.regions import Regions, byte_ranges, with_pieces
+from tilelab.trace.regions import Regions, byte_ranges, union_bytes, with_pieces
 from tilelab.trace.sweeps import CHUNK, chunks
 
 USUAL_SECTOR, USUAL_LINE = 32, 128  # bytes
@@ -80,7 +80,7 @@ def _in_box(array: ArrayInfo, start: Sequence[int], sides: Sequence[int], sector
 def in_union(launch: Launch, found: Regions, sector: int) -> int:
     """The bytes of the distinct sectors that some boxes of one array, or of its aliases, touch.
 
-    Where the boxes have too many rows to list, each is counted alone.
+    Where the boxes have too many rows to list, a sample of them says how much is wasted.
     """
     arrays, sides = [launch.arrays[site.array] for site in found.sites], found.stop - found.start
     contiguous = np.array([x.strides[-1:] == (x.dtype.itemsize,) for x in arrays])[found.site]
@@ -90,7 +90,10 @@ def in_union(launch: Launch, found: Regions, sector: int) -> int:
             _in_box(arrays[found.site[at]], found.start[at].tolist(), sides[at].tolist(), sector)
             for at in sample
         ]
-        return min(round(np.mean(each) * len(sides)), sum(in_array(x, sector) for x in set(arrays)))
+        itemsizes = np.array([x.dtype.itemsize for x in arrays])[found.site]
+        waste = sum(each) / (sides.prod(axis=1) * itemsizes)[sample].sum()
+        most = sum(in_array(x, sector) for x in set(arrays))
+        return min(round(waste * union_bytes(launch, found)), most)
     _, first, stop = byte_ranges(launch, found)
     lowest = min(array.bounds[0] for array in arrays)
     return sector * _distinct((first[:, 0] - lowest) // sector, -((lowest - stop[:, 0]) // sector))
