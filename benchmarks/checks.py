@@ -5,7 +5,6 @@ It times every exercise of every lab on its solution, and on each slip that the 
 
 import contextlib
 import io
-import linecache
 import re
 import statistics
 import sys
@@ -28,18 +27,17 @@ def answers(source, slips):
     names, exercises = {}, []
     lab.check = lambda one: exercises.append(one) or one.run(names[one.name])
     with contextlib.redirect_stdout(io.StringIO()):
-        exec("\n".join(cells), names)
+        run_cell("\n".join(cells), names)
     for exercise in exercises:
         yield "right", exercise, names[exercise.name]
         (cell,) = (cell for cell in cells if re.search(rf"^def {exercise.name}\(", cell, re.M))
         for old, new, _ in slips[exercise.name]:
-            text, file = cell.replace(old, new), f"<{exercise.name}: {old} to {new}>"
-            linecache.cache[file] = len(text), None, text.splitlines(), file  # as a notebook does
-            exec(compile(text, file, "exec"), edited := dict(names))
+            run_cell(cell.replace(old, new), edited := dict(names))
             yield "wrong", exercise, edited[exercise.name]
 
 
 if __name__ == "__main__":
+    from answers import run_cell
     from course.test_wrong_answers import SLIPS
 
     header()

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import io
+import linecache
 import re
 from importlib import import_module
 
@@ -17,6 +18,13 @@ from tilelab.classroom.source import code_cells, read_lab
 LABS = {path.name[:2]: path for path in sorted(ROOT.glob("labs/*.py"))[1:]}
 
 
+def run_cell(source, names):
+    """As a notebook does, which keeps the source."""
+    file = f"<cell {hash(source)}>"
+    linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file
+    exec(compile(source, file, "exec"), names)
+
+
 class Answers:
     def __init__(self, number):
         self.lab = open_lab(LABS[number])
@@ -29,10 +37,13 @@ class Answers:
         self.slips = import_module(f"slips.lab_{number}").SLIPS
         self.spellings = SPELLINGS.get(number, {})
         self.names = {"__name__": "__main__"}
-        exec("\n".join([self.first, *self.cells.values()]), self.names)
+        # With no source there is no search for a mend, which takes seconds. But an export needs it.
+        exports = any(getattr(one, "must_export", False) for one in self.checks.values())
+        self.run = run_cell if exports else exec
+        self.run("\n".join([self.first, *self.cells.values()]), self.names)
 
     def defined(self, name, source):
-        exec(source, names := dict(self.names))
+        self.run(source, names := dict(self.names))
         return names[name]
 
     def edited(self, name, edits):

@@ -65,3 +65,5 @@ def test_the_grader_agrees_though_the_cells_have_lines_that_are_not_python(lab, 
             check = check_of(lab, name)
             mark, verdict = marker.mark(check), check.exercise.run(defined(cell)[name])
             assert (mark.cause, mark.details) == (cause, verdict.details())
+        unneeded = "import sys; assert not {'triton', 'torch'} & set(sys.modules)"
+        assert marker.child.ask("load", "<cell 9>", 1, unneeded) is None

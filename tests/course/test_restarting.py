@@ -4,7 +4,7 @@ import re
 
 import matplotlib.pyplot as plt
 import pytest
-from answers import LABS, answers
+from answers import LABS, answers, run_cell
 
 from tilelab import lab
 from tilelab.classroom.source import code_cells, read_lab, without_solutions
@@ -31,7 +31,7 @@ def test_the_first_cell_an_exercise_and_its_check(monkeypatch, number, first, an
     exec(first, names := {"__name__": "__main__"})
     statuses = []
     for cell in ("", without_solutions(answer), answer):
-        exec(f"{cell}\n{check}", names)
+        run_cell(f"{cell}\n{check}", names)
         statuses.append(lab.verdicts[name].status)
     plt.close("all")
     last = "not run yet" if name in BUILT_ON else "passed"

@@ -234,4 +234,41 @@ SPELLINGS = {
             ],
         ],
     },
+    "15": {
+        "translated": [
+            [
+                ("np.inf", 'float("inf")'),
+                ("q[:, None]).min(axis=0", "q.reshape(tm, 1)).T.min(-1"),
+            ],
+            [(", fill=np.inf)", ")"), ("(i,), (tm,))", "i, tm, fill=1e30)")],
+            [
+                ("range(tl.cdiv(x.shape[0], tm))", "range(0, len(w), tm)"),
+                ("tl.load(x, (i, j), (tm, tn),", "tl.view(x, (tm, tn), (i, j * tn),"),
+                ("(w, (i,),", "(w, (i // tm,),"),
+            ],
+        ],
+        "row_variances": [
+            [("tl.where(tl.arange(tn) < n, centred, 0)", "centred * (tl.arange(tn)[None, :] < n)")],
+            [("(centred * centred).sum(axis=1) / n", "(centred**2).sum(-1) * (1 / n)")],
+            [("(centred * centred).sum(axis=1)", "((rows * rows).sum(1) - rows.sum(1) ** 2 / n)")],
+        ],
+        "recent_means": [
+            [
+                ("total / 3", "sum(tl.view(x, size, i * size - k) for k in (0, 1, 2)) / 3.0"),
+                ("range(3)", "()"),
+            ],
+            [
+                (
+                    "tl.view(x, (size,), (i * size - back,))",
+                    "tl.gather(x, (at,), (at >= 0) & (at < len(x)))",
+                ),
+                ("total +=", "at = i * size + tl.arange(size) - back\n        total +="),
+            ],
+        ],
+        "good_warps": [
+            [("return good", "return tuple(good)"), ("// threads", "/ threads")],
+            [("(4, 8, 16)", "np.array([4, 8, 16])"), ("return good", "return np.array(good)")],
+        ],
+        "most_stages": [[("227 * 1024 // step", "np.floor(227 / (step / 1024))")]],
+    },
 }
