@@ -28,6 +28,7 @@
 # | [13 Layout and contention](13_layout_and_contention.ipynb) | how the same bytes can take several times as long | 75 | 04 |
 # | [14 Gather and sparsity](14_gather_and_sparsity.ipynb) | how sorting the tokens makes a mixture of experts a matmul again | 80 | 13 |
 # | [15 To a real GPU](15_to_a_real_gpu.ipynb) | what your kernel looks like in Triton, and why so many matmuls use the same tile | 75 | 04, 06 |
+# | [16 Run a language model](16_run_a_language_model.ipynb) | how your own kernels write text, and why decoding is all bytes | 80 | 11, 12 |
 #
 # **How a lab works.** Run each cell with Shift+Enter. Where you see `guess = None`, put in your
 # prediction: these carry no marks, and a wrong one teaches most. Where you see

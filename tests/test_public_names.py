@@ -12,7 +12,7 @@ from support import ROOT
 from tilelab.language.tile import Tile
 from tilelab.loops import Nest
 
-PACKAGES = ["", ".schedulers", ".loops", ".pypto", ".plots", ".explore", ".lab"]
+PACKAGES = ["", ".schedulers", ".loops", ".pypto", ".llm", ".plots", ".explore", ".lab"]
 EXPORTS = {
     f"tilelab{package}.{name}": getattr(module, name)
     for package in PACKAGES

@@ -157,7 +157,8 @@ def of_checks(number):
         if isinstance(check, KernelCheck):
             trial = next(check.trials(0))
             case, answer = trial.case, names[name]
-            outputs = [np.zeros(check.shape_of(x, case), check.dtype_of(x)) for x in check.outputs]
+            new = [x for x in check.outputs if x not in check.inputs]
+            outputs = [np.zeros(check.shape_of(x, case), check.dtype_of(x)) for x in new]
             launch = partial(_on_grid, answer, by_name(check.grid, case)) if check.grid else answer
             calls[f"lab {number} {name}"] = made_by(
                 launch, *trial.inputs.values(), *outputs, *check.arguments(case).values()
@@ -174,6 +175,7 @@ def of_calls():
         "lab 08": made_by(split_k_layer, a, b, c, 16, 16, 16, 2),
         **of_checks("13"),
         **of_checks("14"),
+        **of_checks("16"),
         "matmul": made_by(tl.matmul, *half, (16, 16, 16)),
         "int8 matmul": made_by(tl.matmul, small, small, (16, 16, 32), b_trans=True),
         "batched matmul": made_by(

@@ -271,4 +271,73 @@ SPELLINGS = {
         ],
         "most_stages": [[("227 * 1024 // step", "np.floor(227 / (step / 1024))")]],
     },
+    "16": {
+        "embed": [
+            [
+                (
+                    "tl.load(positions, (start + i, 0), (1, tn))",
+                    "tl.view(positions, (1, tn), (i + start, 0))",
+                )
+            ],
+            [
+                ("    row = ", "    c = tl.arange(tn)\n    row = "),
+                (
+                    "tl.load(table, (tl.scalar(tokens, i), 0), (1, tn))",
+                    "tl.gather(table, (tl.load(tokens, i, 1)[:, None], c), c < x.shape[1])",
+                ),
+            ],
+        ],
+        "layer_norm": [
+            [("/ tl.sqrt(", "* tl.rsqrt(")],
+            [
+                (
+                    "tl.where(tl.arange(tn)[None, :] < n, centred, 0.0)",
+                    "centred * (tl.arange(tn) < n)",
+                )
+            ],
+            [  # the mean of the squares, less the square of the mean
+                (
+                    "(centred * centred).sum(axis=1, keepdims=True) / n",
+                    "(rows**2).sum(axis=1)[:, None] / n - (rows.sum(axis=1)[:, None] / n) ** 2",
+                )
+            ],
+        ],
+        "linear": [
+            [
+                (
+                    "acc = tl.zeros((tm, tn))",
+                    "acc = tl.zeros((tm, tn)) + tl.load(bias, j, tn)[None, :]",
+                ),
+                ("acc + tl.load(bias, j, tn)", "acc"),
+            ],
+            [("acc = tl.dot(", "acc += tl.dot("), (", acc)", ")")],
+            [("gelu(z)", "z * tl.sigmoid(1.5957691 * (z + 0.044715 * z**3))")],
+        ],
+        "cached_attention": [
+            [("-np.inf)\n    total", f"{LOWEST})\n    total")],
+            [("-np.inf", "-1e30")],
+            [IN_BASE_2, ("/ d**0.5", f"* {LOG2_E} / d**0.5")],
+            [("tl.cdiv(n, tn)", "tl.cdiv(min(n - m + (i + 1) * tm, n), tn)")],
+        ],
+        "next_token": [
+            [("-np.inf", LOWEST)],
+            [("tl.maximum(top, high)", "tl.where(high > top, high, top)")],
+            [("tile.argmax(axis=1)", "tl.where(tile == high, tl.arange(tn), tn).min(axis=1)")],
+            [
+                (
+                    "range(tl.cdiv(logits.shape[1], tn))",
+                    "range(tl.cdiv(logits.shape[1], tn))[::-1]",
+                ),
+                (" > ", " >= "),
+            ],
+        ],
+        "lean_linear": [
+            [  # each tile of weights is scaled
+                (" * tl.load(scales, j, tn)", ""),
+                ("    for k in", "    scale = tl.load(scales, j, tn)\n    for k in"),
+                ('.astype("float32")', '.astype("float32") * scale'),
+            ],
+            [("z = z + tl.load(y, (i, j), (tm, tn))", "return tl.atomic_add(y, (i, j), z)")],
+        ],
+    },
 }

@@ -13,6 +13,7 @@ from tilelab.plots.ordering import tile_order
 from tilelab.plots.pipelines import timeline
 from tilelab.plots.rankings import ranking
 from tilelab.plots.roofs import roofline
+from tilelab.plots.sequences import launches
 from tilelab.plots.verdicts import wrong_tiles
 from tilelab.plots.visits import visits
 from tilelab.plots.workers import owners, schedule
@@ -20,6 +21,7 @@ from tilelab.plots.workers import owners, schedule
 __all__ = [
     "address_map",
     "fractals",
+    "launches",
     "links",
     "on_chip",
     "owners",
