@@ -1,6 +1,6 @@
-"""`tl.can_implement` and the model's spills against Triton's compiler: python benchmarks/compiler.py
+"""`tl.can_implement` and the model against Triton's compiler: python benchmarks/compiler.py
 
-It reads compiler.csv. With --compile it first makes that file again, which needs the `triton` extra.
+It reads compiler.csv. With --compile, and the `triton` extra, it first makes that file again.
 """
 
 import csv
@@ -19,7 +19,7 @@ FILE, SIZE = Path(__file__).with_suffix(".csv"), 4096
 SETS, CHIPS, WARPS = ("mending", "held out"), ("a100", "h100"), (4, 8, 16)
 FIGURES = ("shared_bytes", "registers", "spill_bytes", "instruction")
 SIDES = (32, 64, 128, 256)
-DTYPES = {  # how many matmul tiles are drawn for each set and chip, their depths, and their most sums
+DTYPES = {  # the matmul tiles to draw for each set and chip: how many, their depths, the most sums
     "float16": (13, (16, 32, 64, 128), 256 * 256),
     "int8": (4, (32, 64, 128), 256 * 256),
     "float32": (3, (16, 32), 128 * 128),
@@ -29,7 +29,14 @@ OTHER_TILES = {  # for attention: queries, keys and the size of a head
         *((64, 64, 64), (128, 64, 64), (128, 64, 128), (128, 128, 64), (128, 128, 128)),
         *((64, 64, 256), (128, 64, 256), (256, 64, 128), (256, 128, 64), (256, 128, 128)),
     ],
-    "softmax": [(1, 8192, 0), (4, 4096, 0), (1, 16384, 0), (1, 32768, 0), (8, 4096, 0), (1, 65536, 0)],
+    "softmax": [
+        (1, 8192, 0),
+        (4, 4096, 0),
+        (1, 16384, 0),
+        (1, 32768, 0),
+        (8, 4096, 0),
+        (1, 65536, 0),
+    ],
 }
 
 
@@ -53,7 +60,9 @@ def configurations():
     """Each tile is compiled with each number of warps. A matmul's tile and stages are drawn."""
     draw, found = random.Random(0), []
     for chip, (dtype, (count, depths, most)) in itertools.product(CHIPS, DTYPES.items()):
-        tiles = [x for x in itertools.product(SIDES, SIDES, depths) if 64 * 64 <= x[0] * x[1] <= most]
+        tiles = [
+            x for x in itertools.product(SIDES, SIDES, depths) if 64 * 64 <= x[0] * x[1] <= most
+        ]
         for at, tile in enumerate(draw.sample(tiles, len(SETS) * count)):
             found.append(("matmul", SETS[at % 2], chip, dtype, *tile, draw.randint(2, 5)))
     for chip, (kernel, tiles) in itertools.product(CHIPS, OTHER_TILES.items()):
@@ -83,7 +92,8 @@ def compile_all():
     """Where NVIDIA's assembler has too few registers to go on, the figures are left empty."""
     rows = configurations()
     jobs = [
-        Request(translate(*launch_of(x), {}), x["machine"], x["stages"], x["warps"]).job for x in rows
+        Request(translate(*launch_of(x), {}), x["machine"], x["stages"], x["warps"]).job
+        for x in rows
     ]
     for row, result in zip(rows, run_jobs(jobs, interpret=False), strict=True):
         if isinstance(result, dict):

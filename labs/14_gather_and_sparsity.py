@@ -706,7 +706,7 @@ if paged_result.passed:
 # - A gather of long rows costs what a load does. A gather of single numbers wastes sectors.
 # - Reuse needs tokens that want the same weights. Sort their numbers, and an MoE layer is a matmul.
 # - Zeros save work only in whole tiles.
-# - A table of tiles or of pages costs one integer for each, and the rest of the kernel is as before.
+# - A table of tiles or of pages costs one integer for each. The rest of the kernel is as before.
 #
 # **Elsewhere.** In Triton every load is a gather, since it takes a tile of addresses and a mask.
 # CUTLASS calls exercise 3 a *grouped GEMM*. MegaBlocks runs MoE layers on block-sparse tiles, and

@@ -81,7 +81,9 @@ def test_an_h100_takes_narrow_operands_from_shared_memory(tile, warps, dtype, re
 
 
 def test_the_addresses_of_a_deep_tile_make_it_spill():
-    shallow, deep = (tl.can_implement(GEMM, tl.KernelShape((256, 64, k)), "a100") for k in (16, 128))
+    shallow, deep = (
+        tl.can_implement(GEMM, tl.KernelShape((256, 64, k)), "a100") for k in (16, 128)
+    )
     # 128 of sums and 80 of operands, and then 5 or 40 loads
     assert (shallow.likely_registers, shallow.spills) == (218, False)
     assert (deep.likely_registers, deep.spills, bool(deep)) == (288, True, True)

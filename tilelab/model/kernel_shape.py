@@ -219,7 +219,9 @@ class Feasibility(ShownAsTable):
         title = f"A {units.dims(shape.tile)} kernel on {self.machine.name} (modelled): it {verdict}"
         notes = [f"Broken ({rule}): {text}." for rule, text in self.broken]
         if self.spills and not notes:
-            notes = [f"It may spill: with addresses, a thread needs {self.likely_registers} registers."]
+            notes = [
+                f"It may spill: with addresses, a thread needs {self.likely_registers} registers."
+            ]
         return Table(title, rows, notes)
 
 
