@@ -271,3 +271,21 @@ def test_running_out_of_memory_is_a_message(monkeypatch):
     monkeypatch.setattr(np, "unique", refuse)
     with pytest.raises(tl.TileError, match="not enough memory to compare the 4 programs"):
         tl.estimate(trace, "toy")
+
+
+def test_the_heaviest_program_moves_its_bytes_on_one_core():
+    x, machine = tl.placeholder((2**22,), "float32"), tl.load_machine("toy")
+
+    def reading(first, others):
+        def body(x):
+            for k in range(first if tl.program_id(0) == 0 else others):
+                tl.load(x, k, 1024)
+
+        return tl.estimate(in_kernel(body, x, executor="count", grid=machine.cores), machine)
+
+    even, skewed = reading(100, 100), reading(100, 1)
+    one_core = 100 * 4096 / (machine.l2_bandwidth / machine.cores)
+    assert even.terms["L2"] == pytest.approx(one_core)
+    assert skewed.terms["L2"] == pytest.approx(one_core)
+    assert "bytes in one program" in repr(skewed.explain())
+    assert "bytes in one program" not in repr(even.explain())

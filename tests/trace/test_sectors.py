@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support import EXECUTORS, LAYOUTS, grid_for, ids, in_kernel, numbers, shape_and_tile
 
 import tilelab as tl
-from tilelab.trace import regions, sweeps
+from tilelab.trace import regions, sectors, sweeps
 from tilelab.trace.ops import READS
 from tilelab.trace.queues import longest_queue
 from tilelab.trace.sectors import in_tiles, sector_bytes
@@ -105,6 +105,18 @@ def test_a_sweep_covers_what_its_programs_do(grid, steps, tile, flat):
         patch.setattr(sweeps, "CHUNK", 3)
         assert sweeps.sweep_of(launch, group, group.ops[0].start, tile)
         assert regions.distinct_bytes(launch, [0], READS) == seen.sum()
+
+
+@pytest.mark.parametrize("rows_listed", [0, sectors.MOST_ROWS_LISTED], ids=["sampled", "listed"])
+def test_a_box_that_many_programs_load_is_fetched_once(rows_listed, monkeypatch):
+    monkeypatch.setattr(sectors, "MOST_ROWS_LISTED", rows_listed)
+
+    def body(x):
+        tl.load(x, (0, 2 * (tl.program_id(0) ** 2 % 4)), (64, 4))  # two strips, of half a sector
+
+    trace = in_kernel(body, np.zeros((64, 256), "float32"), executor="count", grid=20)
+    (launch,) = trace.launches
+    assert sectors.in_union(launch, regions.regions(launch, [0], READS), 32) == 2 * 64 * 32
 
 
 def test_uneven_steps_are_no_sweep():
