@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+from classes import tilelab
 from support import ROOT
 from terms import ANA, CANVAS, ITO, NO_HALF, NO_TWICE, SAVED, in_moodle, rows, save, worksheet
 
@@ -94,10 +95,15 @@ def test_a_number_that_lost_its_zeros_is_not_taken_for_another_student(mine):
     assert "fits “itoken_11” and “Ng, Li_13”" in mine.run(book=CANVAS.replace("007", "013")).output
 
 
-def test_a_sheet_in_a_spreadsheets_own_format_is_pointed_out(mine):
-    mine.write("overrides.xlsx", "")
-    assert "overrides.xlsx is not read" in mine.grade()
-    assert "overrides.xlsx is not read" in mine.grade()
+def test_a_sheet_in_another_format_or_under_another_name_is_pointed_out(mine):
+    names = ["overrides.xlsx", "overrides (1).csv", "Copy of Override.CSV", "extensions.csv.csv"]
+    for name in [*names, "~$overrides.xlsx", "overrides.csv.bak"]:
+        mine.write(name, "")
+    for printed in (mine.grade(), mine.grade(), tilelab("term", mine.out).stdout):
+        assert [name for name in names if f"{name} is not read" not in printed] == []
+        assert printed.count("is not read") == len(names)
+    mine.override("itoken_11,,9,")
+    assert mine.grade().count("is not read") == 1  # the extensions
 
 
 def test_it_settles_work_that_is_damaged_missing_or_excused(mine):

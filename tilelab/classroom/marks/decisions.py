@@ -1,7 +1,7 @@
 """All that people have decided about one lab, read from the sheets in its folder."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 
 from tilelab.classroom.exercises import Lab
@@ -107,11 +107,7 @@ class Decisions:
             yield f"Late: {'; '.join(late)}. {rule}."
         elif self.penalty.amount:
             yield f"The late penalty is {self.penalty}, and no work is known to be late."
-        for path in _unread(self.folder.path):
-            yield (
-                f"{self.folder.name_of(path)} is not read. Save it as “CSV UTF-8”, under the name "
-                f"{path.name.partition('.')[0]}.csv."
-            )
+        yield from unread_sheets(self.folder.path)
 
 
 def _odd_overrides(grade: Grade) -> Iterator[str]:
@@ -131,13 +127,24 @@ def digests_of_sheets(folder: Path) -> dict[str, str]:
     return {x.relative_to(folder).as_posix(): digest(x.read_bytes()) for x in paths if x.exists()}
 
 
-def _unread(folder: Path) -> Iterator[Path]:
-    """Sheets that a spreadsheet saved in its own format, later than the CSV of that name."""
-    ours = [x for name in (overrides.FILE, lateness.FILE) for x in folder.glob(f"{name[:-4]}.*")]
-    for path in sorted([*ours, *(folder / marking.FOLDER).rglob("[!.~]*")]):
-        read = path.with_name(f"{path.name.partition('.')[0]}.csv")
-        if path.suffix.lower() in NOT_CSV and not (read.exists() and _is_saved_from(read, path)):
-            yield path
+def unread_sheets(folder: Path) -> Iterator[str]:
+    """A remark on each that was saved in another format or under another name, and is newer."""
+    meant = {
+        path: path.with_name(f"{path.name.partition('.')[0]}.csv")
+        for path in (folder / marking.FOLDER).rglob("[!.~]*")
+        if path.suffix.lower() in NOT_CSV
+    }
+    for path, name in product(folder.iterdir(), (overrides.FILE, lateness.FILE)):
+        is_sheet = path.suffix.lower() in (".csv", *NOT_CSV) and path.is_file()
+        if (
+            is_sheet
+            and name.removesuffix("s.csv") in path.name.lower()
+            and path.name[0] not in ".~"
+        ):
+            meant[path] = folder / name
+    for path, read in sorted(meant.items()):
+        if not (read.exists() and (read.samefile(path) or _is_saved_from(read, path))):
+            yield f"{path} is not read. Save it as “CSV UTF-8”, under the name {read.name}."
 
 
 def _is_saved_from(read: Path, other: Path) -> bool:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tilelab.classroom.grading.results import MISSING, number
 from tilelab.classroom.intake.naming import Student
 from tilelab.classroom.intake.spelling import letters, spellings
-from tilelab.classroom.marks.decisions import digests_of_sheets
+from tilelab.classroom.marks.decisions import digests_of_sheets, unread_sheets
 from tilelab.classroom.marks.grades import EXCUSED
 from tilelab.classroom.marks.ledger import GRADES, Ledger, Person, Standing
 from tilelab.classroom.reports import roster
@@ -80,6 +80,7 @@ def add_up(folders: Sequence[Path], weights: Sequence[float] | None, drop: int) 
         for name in dict.fromkeys(names)
         if names.count(name) > 1
     ]
+    remarks += [remark for one in folders for remark in unread_sheets(one)]
     return Term(labs, lines, remarks)
 
 
