@@ -52,6 +52,21 @@ def test_one_mistake_is_counted_together_however_it_is_spelt():
     assert found == [["a", "b"], ["c", "d"]]
 
 
+def test_a_name_that_the_lab_uses_elsewhere_is_still_the_students_own():
+    lab, told = open_lab(LABS["05"]), "A step is missing after `{}`: subtracting each maximum."
+    marks = {
+        name: Mark("mended_softmax", False, "failed", 1, "missing-operation", [told.format(name)])
+        for name in ("rows", "t", "x", "t.sum(axis=1)", "rows.sum(axis=1)", "t.sum(keepdims=1)")
+    }
+    found = mistakes(lab, [Result(name, "", SCORED, marks=[x]) for name, x in marks.items()])
+    assert [one.who for one in found] == [
+        ["rows", "t"],
+        ["t.sum(axis=1)", "rows.sum(axis=1)"],
+        ["x"],
+        ["t.sum(keepdims=1)"],
+    ]
+
+
 @pytest.fixture
 def mine(course):
     long = "a_question_with_a_name_that_is_very_long"
@@ -88,6 +103,16 @@ def test_the_pages_have_no_backticks_and_no_cells_to_run(mine):
 def test_text_stays_text():
     html = pages.prose("`<i>` <script> 2 ** 3 ** 4 `a**b` and `c**d`")
     assert text_of(html) == "&lt;i&gt; &lt;script&gt; 2 ** 3 ** 4 a**b and c**d"
+
+
+@pytest.mark.parametrize(
+    "code", ["x **2 + y**2", "x **2 + y **2", "f(x, **a, **b)", "x **n * y**-1"]
+)
+def test_powers_in_a_students_code_are_not_taken_for_bold(code):
+    line = f"In f, line 2: return {code}"
+    html = pages.explanation(Mark("f", False, "failed", 1, details=[f"Not {code}.", line]))
+    assert f"<p>Not {code}.</p>" in html
+    assert f"<p>In f, line 2: <code>return {code}</code></p>" in html
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="there is no Chromium")

@@ -21,6 +21,9 @@ from tilelab.classroom.questions import Question
 from tilelab.classroom.reports.statistics import mistakes, pass_rates
 from tilelab.units import plural
 
+BOLD = re.compile(r"(?<!\S)\0\0([^\s\0][^\0\n]*)(?<!\s)\0\0(?![\w(-])")  # and not x **2 + y**2
+SOURCE_LINE = re.compile(r"(?:(In [^,]+, line \d+: )| +)(.*)")
+
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__ or ""),
     autoescape=True,
@@ -41,8 +44,19 @@ def prose(text: object) -> Markup:
         f"<code>{escape(piece)}</code>" if at % 2 else str(escape(piece)).replace("*", "\0")
         for at, piece in enumerate(x.replace("\0", "") for x in pieces)
     )
-    html = re.sub(r"(?<!\S)\0\0([^\s\0][^\0\n]*)\0\0", r"<b>\1</b>", html).replace("\0", "*")
+    html = BOLD.sub(r"<b>\1</b>", html).replace("\0", "*")
     return Markup("<br>".join(html.splitlines()))
+
+
+def told(line: str) -> Markup:
+    """A line of a verdict as HTML. What it quotes of the student's code stays as they wrote it.
+
+    >>> print(told("In f, line 2: g('`a`')"))
+    In f, line 2: <code>g(&#39;`a`&#39;)</code>
+    """
+    if source := SOURCE_LINE.fullmatch(line):
+        return Markup("{}<code>{}</code>").format(*source.groups(""))
+    return prose(line)
 
 
 def counted(outcomes: Counter[str]) -> str:
@@ -62,7 +76,7 @@ def unwrapped(markdown: str) -> str:
     return re.sub(r"(?<=\S)\n *(?=[^\s*|#\d-])", " ", markdown)
 
 
-_templates.filters |= {one.__name__: one for one in (number, plural, prose, counted, unwrapped)}
+_templates.filters |= {x.__name__: x for x in (number, plural, prose, told, counted, unwrapped)}
 
 
 def page_names(students: Sequence[str]) -> dict[str, str]:

@@ -1,9 +1,10 @@
 """How the class did: the pass rate of each check, and who made which mistake."""
 
+import builtins
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from keyword import iskeyword
+from keyword import kwlist
 from typing import NamedTuple
 
 from tilelab.checks.verdict import FAILED, NOT_ATTEMPTED, PASSED
@@ -14,6 +15,8 @@ PLACE = re.compile(r"\b(cells?|lines?) \d+(: .*)?|\b0x[0-9a-f]+")
 CURE = re.compile(r" (The result is right|It meets the budget) (with|if)\b.*")
 ROUNDED = re.compile(r"`[^`]*`(?= rounds down| does not round up)")  # however it is spelt
 QUOTED = re.compile(r"`[^`]*`|'\w+'")
+VARIABLE = re.compile(r"(?<![.\w])[^\W\d]\w*\b(?!=)")  # not an attribute, nor `axis=`
+DOCSTRING = re.compile(r'""".*?"""', re.S)
 BUDGETS = ("over-budget", "over-footprint", "too-slow")  # whose second line says what is wasted
 
 
@@ -46,12 +49,14 @@ def pass_rates(lab: Lab, results: Sequence[Result]) -> list[Rate]:
 
 def mistakes(lab: Lab, results: Sequence[Result]) -> list[Mistake]:
     """Every one, the commonest first. A student counts once for each exercise that they failed."""
-    given = {word for one in lab.statements for word in re.findall(r"\w+", one.spelling)}
+    given = {name: _names_given(lab, name) for name in lab.exercises}
+    anywhere = {word for one in lab.statements for word in re.findall(r"\w+", one.spelling)}
     made: dict[tuple[object, ...], list[tuple[str, Mark]]] = {}
     for one in (one for one in results if one.outcome == SCORED):
         first = {mark.exercise: mark for mark in reversed(one.marks) if mark.status == FAILED}
         for mark in first.values():
-            kind = mark.exercise, mark.hidden, mark.cause, _gist(mark, given)
+            gist = _gist(mark, given[mark.exercise], anywhere)
+            kind = mark.exercise, mark.hidden, mark.cause, gist
             made.setdefault(kind, []).append((one.student, mark))
     found = [
         Mistake(
@@ -69,17 +74,25 @@ def _told(mark: Mark) -> list[str]:
     return [CURE.sub("", line) for line in lines]
 
 
-def _gist(mark: Mark, given: Collection[str]) -> str:
+def _names_given(lab: Lab, exercise: str) -> set[str]:
+    """Those that mean the same in every answer: Python's, the lab's globals, and the stub's."""
+    stubs = " ".join(one.spelling for one in lab.statements if exercise in one.binds)
+    shared = {name for one in lab.statements for name in one.binds}
+    return {*kwlist, *dir(builtins), *shared, *re.findall(r"\w+", DOCSTRING.sub("", stubs))}
+
+
+def _gist(mark: Mark, given: Collection[str], anywhere: Collection[str]) -> str:
     """What is left of a verdict without the places, and without the names that the student chose.
 
     All students meet the same cases, so the same mistake gives the same figures, and those stay.
+    Python's own messages quote attributes too, so there a word that is `anywhere` in the lab stays.
     """
 
-    def unnamed(word: re.Match[str]) -> str:
-        return word[0] if word[0] in given or iskeyword(word[0]) else "_"
+    def unnamed(code: re.Match[str]) -> str:
+        kept = given if code[0].startswith("`") else anywhere
+        return VARIABLE.sub(lambda word: word[0] if word[0] in kept else "_", code[0])
 
     text = "\n".join(_told(mark))
     if mark.cause == "known-mistake":  # the lab's own words
         return text
-    text = ROUNDED.sub("", PLACE.sub("", text))
-    return QUOTED.sub(lambda code: re.sub(r"(?<![.\w])[^\W\d]\w*", unnamed, code[0]), text)
+    return QUOTED.sub(unnamed, ROUNDED.sub("", PLACE.sub("", text)))
