@@ -27,7 +27,7 @@ DTYPES = {  # the matmul tiles to draw for each set and chip: how many, their de
 OTHER_TILES = {  # for attention: queries, keys and the size of a head
     "attention": [
         *((64, 64, 64), (128, 64, 64), (128, 64, 128), (128, 128, 64), (128, 128, 128)),
-        *((64, 64, 256), (128, 64, 256), (256, 64, 128), (256, 128, 64), (256, 128, 128)),
+        *((64, 64, 256), (128, 64, 256), (256, 64, 128), (256, 128, 64)),
     ],
     "softmax": [
         (1, 8192, 0),

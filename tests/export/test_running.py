@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import classes
 import numpy as np
@@ -118,6 +119,21 @@ def test_a_job_that_takes_too_long_is_stopped(monkeypatch):
     monkeypatch.setattr(jobs, "MOST_SECONDS", 0.01)
     with pytest.raises(tl.TileError, match=r"not finished after 0\.01 s. Try smaller arrays"):
         tl.verify_triton(matmul, (4, 4), *(data(64, 64) for _ in "abc"), 16, 16, 16)
+
+
+def test_an_assembler_that_never_ends_is_stopped(monkeypatch, tmp_path):
+    real = Path(optional("triton").__file__).parent / "backends/nvidia/bin/ptxas"
+    endless = tmp_path / "ptxas"
+    endless.write_text(
+        f'#!/bin/sh\n[ "$1" = --version ] && exec "{real}" "$1"\n'
+        f'touch "{tmp_path}/started"\nulimit -c 0\nwhile :; do :; done\n'
+    )
+    endless.chmod(0o755)
+    monkeypatch.setenv("TRITON_PTXAS_PATH", str(endless))
+    monkeypatch.setattr(jobs, "MOST_SECONDS", 4)
+    with pytest.raises(tl.TileError, match=r"not finished after 4 s\. Try a smaller tile"):
+        tl.compile_report(matmul, *(data(16, 16) for _ in "abc"), 16, 16, 16, machine="a100")
+    assert (tmp_path / "started").exists()
 
 
 @pytest.mark.parametrize(

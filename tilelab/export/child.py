@@ -5,12 +5,18 @@ time, and writes FOLDER/results. Triton is either an interpreter or a compiler f
 process, and on a few kernels its compiler crashes or never ends.
 """
 
+import math
+import os
 import pickle
 import re
+import resource
 import runpy
 import signal
 import subprocess
 import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -130,18 +136,34 @@ def compile_for_chip(job: dict[str, Any], module: dict[str, Any], folder: Path) 
     }
 
 
+@contextmanager
+def limited(seconds: float) -> Iterator[None]:
+    """SIGPROF ends this process if it, or the assembler that it runs, takes more CPU time."""
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+    _, hard = resource.getrlimit(resource.RLIMIT_CPU)
+    if hard == resource.RLIM_INFINITY:  # the assembler inherits this, and not the timer
+        soft = math.ceil(time.process_time() + seconds) + 1
+        resource.setrlimit(resource.RLIMIT_CPU, (soft, hard))
+    before = os.times().children_user + os.times().children_system
+    try:
+        yield
+    finally:
+        if os.times().children_user + os.times().children_system > before + seconds:
+            signal.raise_signal(signal.SIGPROF)
+
+
 def main(folder: Path, seconds: float) -> None:
     mend_interpreter()
     results = []
     for number, job in enumerate(pickle.loads((folder / "jobs").read_bytes())):
-        signal.setitimer(signal.ITIMER_PROF, seconds)  # which ends this process
         (file := folder / f"export_{number}.py").write_text(job["source"], "utf-8")
         try:
-            module = runpy.run_path(str(file))
-            is_run = "blocks" in job
-            results.append(
-                interpret(job, module) if is_run else compile_for_chip(job, module, folder)
-            )
+            with limited(seconds):
+                module = runpy.run_path(str(file))
+                is_run = "blocks" in job
+                results.append(
+                    interpret(job, module) if is_run else compile_for_chip(job, module, folder)
+                )
         except Exception as error:
             causes: list[BaseException] = [error]
             while causes[-1].__cause__:
