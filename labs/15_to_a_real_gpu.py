@@ -15,7 +15,7 @@
 # **After this lab (about 75 minutes) you can**
 #
 # - read a Triton kernel, with its pointers and masks;
-# - mend a kernel that Triton cannot say;
+# - mend a kernel that does not export;
 # - work out from a chip's registers and shared memory why so many matmuls use the same tile;
 # - say what a compiled, a modelled and a measured figure can each tell you.
 
@@ -132,12 +132,12 @@ tl.to_triton(halve, vector, vector, 256)
 # %% [markdown]
 # Triton has programs and tiles, as we do. But it has no arrays, so a load takes several lines.
 #
-# - `x` is a **pointer**: the address of the array's first element. `x + 5` is five elements on.
+# - `x` is a **pointer**: the address of the array's first element. `x + 5` points to `x[5]`.
 # - `x_size0` is the array's length along axis 0. `x_stride0` is its **stride** there: how many
 #   elements apart two neighbours lie in memory.
 # - `offs_i` is a tile of positions in the array, and `x_ptrs` has a pointer for each.
 # - `mask=` says which pointers may be used. The rest give `other=`, which is our `fill`.
-# - A `tl.constexpr` is a number that the compiler knows. Each new value is compiled anew.
+# - A `tl.constexpr` is a number that the compiler knows. For each new value, it compiles again.
 #
 # **Predict.** The vector has 1,000 elements, and `size` is 256. In the last program, how many
 # elements of `x_mask` are true?
@@ -197,8 +197,18 @@ tl.to_triton(matmul, big, big, big, 128, 128, 64)
 #     tl.store(y + cols, best, mask=cols < n)
 # ```
 #
-# Write it in tilelab. Triton's `tl.min(tile, axis=0)` is our `tile.min(axis=0)`. **Budget:** read
-# no more than `mystery` does. Here, and in the next two exercises, the kernel has to export.
+# Write it in tilelab, with the same grid: one program for each tile of `y`. Your kernel is not
+# given `m` and `n`, since they are `x.shape`. These things have other names in tilelab:
+#
+# | Triton | tilelab |
+# |:--|:--|
+# | `tl.float32` | `"float32"` |
+# | `other=` | `fill=` |
+# | `tl.min(tile, axis=0)` | `tile.min(axis=0)` |
+# | `tl.arange(0, n)` | `tl.arange(n)` |
+#
+# **Budget:** read no more than `mystery` does. Here, and in the next two exercises, the kernel has
+# to export.
 
 
 # %%
@@ -257,7 +267,7 @@ if result.passed:  # compare its export with `mystery`
 # %% [markdown]
 # ## 2. Powers of two
 #
-# Triton cannot say everything that tilelab can. This kernel finds the **variance** of each row: the
+# Not every tilelab kernel can be exported. This kernel finds the **variance** of each row: the
 # mean of the squared distances from the row's mean. One tile holds whole rows, so `tn` is the
 # length of a row. In GPT-2, a language model, that is 768. (`try_export` is `tl.to_triton`, but it
 # prints an error and goes on.)
@@ -302,9 +312,10 @@ predict(guess, variances[0], "variance", within=0.02)
 # %% [markdown]
 # ### Exercise 2: `row_variances`
 #
-# Mend it, so that it is right when `tn` is a power of two that is at least the length of a row.
-# `tl.arange(tn)` is the tile 0, 1, …, `tn` − 1, and `tl.where(test, a, b)` chooses element by
-# element, as in numpy. **Budget:** each element of `x` is read once.
+# Copy the body of `exact_width`, and mend it. It has to be right when `tn` is a power of two that
+# is at least the length of a row. `tl.arange(tn)` is the tile 0, 1, …, `tn` − 1, and
+# `tl.where(test, a, b)` chooses element by element, as in numpy. **Budget:** each element of `x` is
+# read once.
 
 
 # %%
@@ -369,7 +380,7 @@ variance_result = check(
 # %% [markdown]
 # **See it.** Once it has passed, the explorer counts **your** kernel, and until then `exact_width`.
 # Set `n` to 1024, and then to 1025: which figures jump, and which hardly move? Then go back to 768,
-# and raise `tm` until the time shoots up. Read the caption there. Section 4 is about that.
+# and raise `tm` until the tile does not fit. Which memory is full? Section 4 is about it.
 
 
 # %%
@@ -442,6 +453,7 @@ result = check(
             "It takes one element on each side of x[i], and not the two before.": (
                 lambda x: smoothed(x, 1)
             ),
+            "This is the sum of the three, and not their mean.": lambda x: 3 * smoothed(x, 0),
         },
         must_export=True,
     )
@@ -474,12 +486,13 @@ if result.passed:
 # %% [markdown]
 # ## 4. Registers
 #
-# Reading grows with a tile's edge, and arithmetic with its area. So why does nobody use a huge
-# tile? Look at who holds it.
+# In a matmul, a larger tile does more arithmetic for each byte that it reads. So why does nobody
+# use a huge tile? Look at who holds it.
 #
 # A GPU runs one program on a team of **threads**, which come in **warps** of 32. You choose the
-# number of warps at the launch. The accumulator is shared out evenly among all the threads. Each
-# keeps its part in **registers**, the fastest memory that there is. One register holds one float32.
+# number of warps at the launch. The accumulator has `tm` × `tn` sums, and they are shared out
+# evenly among all the threads. Each thread keeps its part in **registers**, the fastest memory that
+# there is. One register holds one float32.
 #
 # **Predict.** Four warps share an accumulator of 128 × 128. How many registers does each thread
 # need for its part?
@@ -497,7 +510,8 @@ predict(guess, len(np.array_split(range(128 * 128), 4 * 32)[0]), "registers for 
 # 2. One core has **65,536** registers, for all the threads together.
 #
 # What does not fit **spills**: the compiler adds code that stores it to memory and loads it back.
-# The result is still right, and there is no warning. It is only slow.
+# The result is still right, and there is no warning. But it is slow, so tilelab counts such a tile
+# as one that does not fit.
 #
 # Only the compiler knows how many registers it uses, so we asked it about the export of `matmul`.
 # Such figures are **compiled**: they come from the real compiler, but nothing was run.
@@ -520,16 +534,16 @@ if guess is not None:
 #
 # Now read the row for 128 × 256. With 4 warps, a thread has 256 sums, and breaks the first limit.
 # With 16 warps it has only 64. But 512 threads may have just 128 registers each, by the second
-# limit, and every one of them needs its own operands and pointers. Only 8 warps get through.
+# limit, and every one of them needs its own operands and pointers. Only 8 warps do not spill.
 #
 # </details>
 
 # %% [markdown]
 # ### Exercise 4: `good_warps`
 #
-# Turn that into a rule. A thread needs a register for each of its sums, and `spare` more for
-# everything else. Return a list of those numbers of warps, out of 4, 8 and 16, with which a tile of
-# `tm` × `tn` keeps within both limits. Put the smallest first. The list may be empty.
+# Turn the two limits into a rule. A thread needs a register for each of its sums, and `spare` more
+# for everything else. Try 4, 8 and 16 warps for a tile of `tm` × `tn`, and return a list of those
+# that keep within both limits, such as `[8, 16]`. Put the smallest first. The list may be empty.
 
 
 # %%
@@ -600,7 +614,7 @@ if result.passed:
 # So the registers limit `tm` and `tn`. The operands are somewhere else: they wait in the core's
 # **shared memory**, which all the threads can read. Triton loads them some steps ahead, like the
 # double buffering of lab 06, and you choose the number of **stages** at the launch. With more
-# stages, a slow load is less likely to hold up the arithmetic. Here is what they cost.
+# stages, a slow load is less likely to delay the arithmetic. Here is what they cost.
 
 # %%
 compiled_shared_memory()
@@ -640,7 +654,8 @@ result = check(
             f"the tile is {dims(tile)} on {machine}": dict(
                 zip(["tm", "tn", "tk"], tile, strict=True), machine=machine
             )
-            for tile in itertools.product((128, 64), (256, 128, 64), (64, 32, 128))
+            # The stages of the last tile fill the memory exactly.
+            for tile in [*itertools.product((128, 64), (256, 128, 64), (64, 32, 128)), (16, 16, 16)]
             for machine in ("h100", "a100")
         },
         exhaustive=True,
@@ -672,17 +687,18 @@ result = check(
 # Now look at CUTLASS, NVIDIA's own library of matmuls. Its default for this chip is a tile of
 # 128 × 256 × 64, with 8 warps and 3 stages (NVIDIA/cutlass, commit 0e13748,
 # `default_gemm_configuration.h`). You have just worked out nearly all of that from three numbers:
-# 255, 65,536 and 163 KiB. The model agrees. Below, the speed climbs with the tile's area, and
-# the map ends just short of 256 × 256.
+# 255, 65,536 and 163 KiB. The model agrees. In the map below, the speed climbs with the tile's
+# area, until the tile does not fit.
 
 # %%
 ranking = tl.search(tl.Gemm(4096, 4096, 4096), "a100")
 ax = tl.plots.ranking(ranking)
 
 # %% [markdown]
-# Does a clock agree? Kapil Sharma **measured** CUTLASS kernels in 20 configurations on an H100, at
-# 4096 × 4096 × 4096 in bfloat16 (mzweilin/explore-gemm, commit 18cd7b8). Four failed to run, among
-# them all three with tiles of 256 × 256. The fastest was 128 × 256 × 64, with 8 warps and 3 stages.
+# Does a real chip agree? A public study **measured** CUTLASS kernels in 20 configurations on an
+# H100, at 4096 × 4096 × 4096 in bfloat16 (mzweilin/explore-gemm, commit 18cd7b8). Four failed to
+# run, among them all three with tiles of 256 × 256. The fastest was 128 × 256 × 64, with 8 warps
+# and 3 stages.
 #
 # **Predict.** That tile loads 3/8 as many bytes as a tile of 64 × 64. How many times faster than
 # 64 × 64 × 32 was it measured to be?
@@ -702,9 +718,10 @@ if guess is not None:
 #
 # - A **compiled** figure says exactly what the code will hold, and nothing about its time. It rules
 #   a tile out in seconds.
-# - A **modelled** time gives the trend. It is near the clock on the smallest tiles, and much too
-#   hopeful on the largest. These kernels were written for the A100, and do not use the H100's newer
-#   matrix instructions, which no trace shows. In the same run, PyTorch's own matmul reached 741.
+# - A **modelled** time gives the trend. It is near the measured one on the smallest tiles, and much
+#   too hopeful on the largest. These kernels were written for the A100, and do not use the H100's
+#   newer matrix instructions. No trace shows that. In the same run, PyTorch's own matmul reached
+#   741 TFLOP/s.
 # - Only a **measured** time finds what nobody thought of. 256 × 128 has the same sums and the same
 #   bytes as 128 × 256, so the model cannot tell them apart. On the chip it lost a quarter of the
 #   speed.
@@ -754,10 +771,11 @@ elif file_name:
 #    tilelab's, and then times a list of tiles, which you can edit. It is written for Triton 3.9: if
 #    Colab's is older and the script fails, try `!pip install -U triton`.
 # 4. Download `matmul_timings.csv`, and put it beside this notebook. In a terminal, run
-#    `tilelab validate matmul_timings.csv --machine t4`. It holds the model against your times.
+#    `tilelab validate matmul_timings.csv --machine t4`. It compares the model with your times.
 #
 # Why float32? The T4 is an older chip, and Triton 3.9 does not use its matrix units. The model
-# would expect them for float16, and be far out. A float32 product runs on the vector units in both.
+# expects them for float16, so its times would be far too short. For float32, both Triton and the
+# model use the vector units.
 
 # %% [markdown]
 # ## Recap

@@ -8,9 +8,11 @@
 # # Lab 16: Run a language model
 #
 # A language model does one thing: given some **tokens** (each about a word), it chooses the next.
-# Do that again and again, and it writes. In this last lab you write five kernels, and they run a
-# real model, **distilgpt2**, from a prompt to its reply. Then you find out where the time goes, and
-# write a sixth, with which you win half of it back.
+# Do that again and again, and it writes. The text that it starts from is the **prompt**, and the
+# numbers that it learnt in training are its **weights**.
+#
+# In this last lab you write five kernels, and they run a real model, **distilgpt2**. Then you find
+# out where the time goes, and write a sixth, which makes it twice as fast.
 #
 # **After this lab (about 80 minutes) you can**
 #
@@ -68,8 +70,8 @@ LINEAR = dict(
 # %% [markdown]
 # ## 1. From a token to a row
 #
-# Inside the model, each token is a row of 768 numbers: that is the model's **width**. One pass goes
-# like this, and each line is a launch.
+# Inside the model, each token is a row of 768 numbers: that is the model's **width**. One pass
+# through the model chooses one token. It goes like this, and each line is a launch.
 #
 # | Step | What it does to the rows `x` | Kernel |
 # |:--|:--|:--|
@@ -81,7 +83,7 @@ LINEAR = dict(
 # | out | turns that into a change to `x` | `linear` |
 # | add | adds the change to `x` | `tl.add` |
 # | norm | as before | `layer_norm` |
-# | up | makes each row four times as long, and bends it | `linear` |
+# | up | makes each row four times as long, and applies a curve to each number | `linear` |
 # | down | turns that into another change to `x` | `linear` |
 # | add | adds it | `tl.add` |
 # | *and for the last row only:* | | |
@@ -182,7 +184,8 @@ predict(guess, ((np.array([1, 3, 0, 0]) - 2) ** 2).sum() / 2, "variance")
 # Each program takes `tm` whole rows, in one `(tm, tn)` tile. `tn` is at least the row's length: for
 # 768 it is 1,024. `gain` and `shift` have one axis, so load them with `tl.load(gain, 0, tn)`, and
 # they broadcast as in numpy. You have `.sum(axis=1, keepdims=True)`, `tl.sqrt`, `tl.arange` and
-# `tl.where`. **Budget:** each program reads its rows once.
+# `tl.where`. Your `row_variances` from lab 15 is half of the answer. **Budget:** each program reads
+# its rows, `gain` and `shift` once.
 
 
 # %%
@@ -247,6 +250,9 @@ results["layer_norm"] = check(
             "The mean is divided by tn. A row has n elements.": short_mean,
             "The 1e-5 is missing.": norm_with(spread=np.sqrt),
             "The 1e-5 belongs under the root.": norm_with(spread=lambda v: np.sqrt(v) + 1e-5),
+            "This adds 10e-5, which is ten times too much. Write 1e-5.": norm_with(
+                spread=lambda v: np.sqrt(v + 10e-5)
+            ),
             "The square root is missing.": norm_with(spread=lambda v: v + 1e-5),
         },
     )
@@ -267,17 +273,18 @@ results["layer_norm"] = check(
 # %% [markdown]
 # ## 2. The layers
 #
-# A **linear layer** is `x @ w + bias`. In *up*, the result also goes through **GELU**, a smooth
-# curve that is near 0 for negative numbers and near `z` for positive ones. Work that is done on the
-# accumulator just before it is stored is an **epilogue**. It needs no launch of its own, and the
-# result is stored only once.
+# A **linear layer** is `x @ w + bias`, where `w` is a matrix of weights. In *up*, each number `z`
+# of the result also goes through **GELU**, a smooth curve that is close to `max(z, 0)`. Work that
+# is done on the accumulator just before it is stored is an **epilogue**. It needs no launch of its
+# own, and the result is stored only once.
 #
 # ### Exercise 3: `linear`
 #
 # Bring your matmul from lab 02: program `(i, j)` makes one `(tm, tn)` tile of `y`, in steps of
 # `tk`. Add `bias`, which has one number for each column. Then, if `activate` is true, apply
 # `gelu(tile)`, which the first cell defined. `activate` is a plain bool, so `if` works on it.
-# **Budget:** lab 02's loads, and one of the bias in each program.
+# **Budget:** each program loads what it did in lab 02, and its part of `bias` once. It stores once,
+# and holds only a few tiles on chip.
 
 
 # %%
@@ -396,7 +403,8 @@ def attention_with(sees=lambda r, c, past: c <= past + r, slip=None):
         q, k, v = (x.reshape(len(x), -1, d).swapaxes(0, 1) for x in (q, k, v))
         k, v = (k[:1], v[:1]) if slip == HEAD_0 else (k, v)
         seen = sees(np.arange(m)[:, None], np.arange(n), n - m)
-        scores = np.where(seen, q @ k.mT / np.sqrt(width if slip == WHOLE else d), -np.inf)
+        divisor = {WHOLE: width**0.5, UNDIVIDED: 1, NO_ROOT: d}.get(slip, d**0.5)
+        scores = np.where(seen, q @ k.mT / divisor, -np.inf)
         terms = np.exp(scores - scores.max(axis=2, keepdims=True))
         tops = np.maximum.accumulate(np.maximum.reduceat(scores, range(0, n, tn), axis=2), axis=2)
         summed = np.exp(scores - tops[..., np.arange(n) // tn]) if slip == STALE else terms
@@ -414,6 +422,8 @@ def far_from_zero(rng, shape, d, lift):
 
 HEAD_0 = "Every head uses the keys and values of head 0."
 WHOLE = "The scores are divided by the root of the whole width, and not by √d."
+UNDIVIDED = "The scores are not divided by √d."
+NO_ROOT = "The scores are divided by d, and not by √d."
 STALE = "When the maximum grows, `acc` still holds terms that were measured from the old one."
 OWN = "Query r is token n - m + r of the text, and sees the keys from 0 to that one."
 results["cached_attention"] = check(
@@ -444,7 +454,10 @@ results["cached_attention"] = check(
                 lambda r, c, past: c < past + r
             ),
             f"The mask hides none of the future. {OWN}": attention_with(lambda r, c, past: True),
-            **{slip: attention_with(slip=slip) for slip in (HEAD_0, WHOLE, STALE)},
+            **{
+                slip: attention_with(slip=slip)
+                for slip in (HEAD_0, WHOLE, UNDIVIDED, NO_ROOT, STALE)
+            },
         },
         points=2,
     )
@@ -543,7 +556,10 @@ results["next_token"] = check(
             "No logit below 0 can win. Start the largest so far at -np.inf.": (
                 lambda logits: logits.argmax(axis=1) * (logits.max(axis=1) > 0)
             ),
-            "Each tile is held against the one before it, and not against all so far.": last_rise,
+            "Each tile is compared with the one before it, and not with all so far.": last_rise,
+            "The last tile always wins. Update the largest so far at each step.": (
+                lambda logits, n, tn: (logits + 1e3 * (np.arange(n) // tn)).argmax(axis=1)
+            ),
             "Of equal logits in different tiles, this takes the later. Take the first.": (
                 lambda logits, n, tn: (logits + 1e-6 * (np.arange(n) // tn)).argmax(axis=1)
             ),
@@ -568,26 +584,29 @@ results["next_token"] = check(
 # %% [markdown]
 # ## 3. Let it write
 #
-# As it stands, the next cell makes a tiny model with random weights, which writes nonsense. For the
-# real one, run `%pip install huggingface_hub safetensors "tokenizers<1"` once, in a cell of its
-# own, and set `download` to `True`. **That fetches 354 MB**, once, from huggingface.co. If your
-# instructor has given you the model's folder, put its path in `folder`, and nothing is fetched.
+# The next cell makes a tiny model with random weights. Its tokens are single characters, and it
+# writes nonsense. To use the real one:
+#
+# 1. Run `%pip install huggingface_hub safetensors "tokenizers<1"` in a new cell. Then delete that
+#    cell.
+# 2. If your instructor has given you the model's folder, put its path in `folder`. If not, set
+#    `download` to `True`. **That fetches 354 MB**, once, from huggingface.co.
 #
 # distilgpt2 is by Hugging Face, under the Apache 2.0 licence. It is a smaller GPT-2, and it learnt
 # from web pages, so what it writes may be false, biased or rude.
 
 # %%
 download = False  # True fetches distilgpt2: 354 MB
-folder = None  # or the path of a folder that has the model's files
+folder = None  # or where the model's files are, such as r"C:\Users\me\distilgpt2"
 
-if download:
+if download and not folder:
     folder = llm.download()
 model = llm.load(folder) if folder else llm.tiny()
 model
 
 # %% [markdown]
 # **See it.** `llm.OnKernels` makes the launches in the table above. Between them it only makes
-# empty arrays and views, so every number in the reply comes out of a kernel. `llm.InNumpy` is the
+# empty arrays and views, so kernels do all the arithmetic. `llm.InNumpy` is the
 # same model in plain numpy. The two should agree. Try a prompt of your own.
 
 # %% tags=["nbval-ignore-output"]
@@ -620,10 +639,11 @@ predict(guess, ceiling, "tokens a second, at most", within=0.1)
 
 # %%
 guess = 2.6  # SOLUTION
+chip = "t4"
 
 if kernels := my_kernels():
     engine = llm.OnKernels(outline, kernels)
-    prefill, decode = engine.profile("t4", new=128), engine.profile("t4", new=1, cached=128)
+    prefill, decode = engine.profile(chip, new=128), engine.profile(chip, new=1, cached=128)
     factor = prefill.estimate.seconds / decode.estimate.seconds
     predict(guess, factor, "times as long (modelled)", within=0.35)
     if guess is not None:
@@ -631,9 +651,10 @@ if kernels := my_kernels():
         axes = tl.plots.launches({"Prefill": prefill.launches, "Decode": decode.launches})
 
 # %% [markdown]
-# Each table is one trace of your kernels, and each mark in the picture is one launch. The six
-# layers are alike, so their marks lie on top of each other. `decode.every_launch()` lists them
-# singly. For another chip, put `"a100"` or `"h100"` in place of `"t4"`.
+# Once you have guessed, the cell shows two tables and a picture. Each table is one trace of your
+# kernels, and each mark in the picture is one launch. The six layers are alike, so their marks lie
+# on top of each other. `decode.every_launch()` has a row for each. Then set `chip` to `"a100"` or
+# `"h100"`: what is decode bound by there?
 #
 # <details><summary>Explain: which roof is over each pass?</summary>
 #
@@ -673,14 +694,14 @@ tl.explore.kernel(up_layer, "t4", m=1, tm=[1, *SIDES], tn=SIDES, tk=SIDES)
 #
 # `scales = abs(w).max(axis=0) / 127`, and then `w = np.rint(w / scales).astype("int8")`.
 #
-# A weight now takes one byte in place of four. `model.quantised()` does this, once, to every linear
-# layer. The rows `x` stay float32.
+# 127 is the largest number that an int8 holds. A weight now takes one byte in place of four.
+# `model.quantised()` does this, once, to every linear layer. The rows `x` stay float32.
 #
 # ### Exercise 6: `lean_linear`
 #
 # Copy your `linear`, and change two things.
 #
-# 1. `w` is int8, and its column `c` stands for `scales[c]` times as much. `tl.dot` needs equal
+# 1. `w` is int8, and the true weight is `w[r, c] * scales[c]`. `tl.dot` needs equal
 #    dtypes, so convert each tile on chip, with `.astype("float32")`.
 # 2. If `add` is true, the result is added to what `y` holds, after any GELU. That **fuses** the
 #    *add* step into the epilogue, and saves its launch.
@@ -745,6 +766,11 @@ results["lean_linear"] = check(
             ),
             "What `y` held is lost, even when `add` is true.": lean_with(
                 lambda acc, scales, bias, y, f: f(acc * scales + bias)
+            ),
+            "`y` is added even when `add` is false.": (
+                lambda x, w, scales, bias, y, activate: (
+                    activated(x @ w * scales + bias, activate) + y
+                )
             ),
         },
         **LINEAR,
@@ -825,8 +851,9 @@ if kernels := my_kernels("lean_linear"):
 
 # %% [markdown]
 # **See it.** Rounding changes the logits. What does that do to the text? This runs your kernels on
-# the `model` that you chose in section 3, and is worth seeing with the real one. Fewer bits are
-# still held in int8 here: a real kernel would pack two weights of 4 bits into each byte.
+# the `model` that you chose in section 3, and is worth seeing with the real one. It also tries two
+# rougher ways: one scale for a whole matrix, and weights of 4 bits, from −7 to 7. (Those still take
+# a byte each here. A real kernel would pack two into each byte.)
 
 # %% tags=["nbval-ignore-output"]
 if kernels := my_kernels("lean_linear"):
@@ -840,10 +867,10 @@ if kernels := my_kernels("lean_linear"):
 # <details><summary>Explain: what does distilgpt2 write?</summary>
 #
 # For this prompt, 8 bits change nothing: the machine still "can be used to perform a variety of
-# tasks". For others, two logits are close, the other token wins, and the text goes another way,
-# though it is still English. With one scale for a whole matrix, a few large weights make the steps
-# coarse for all the rest, and the text changes at the first token. With 4 bits it falls apart.
-# Models that do run on 4 bits give a scale to every 32 to 128 weights.
+# tasks". For some other prompts, two logits are close, the other token wins, and the text goes
+# another way, though it is still English. With one scale for a whole matrix, a few large weights
+# make the steps coarse for all the rest, and the text changes at the first token. With 4 bits it is
+# nonsense. Models that do run on 4 bits give a scale to every 32 to 128 weights.
 #
 # </details>
 

@@ -58,6 +58,11 @@ def test_prefill_waits_for_arithmetic_and_decode_for_dram():
     assert {decode.steps[x].bound for x in ("embed", "norm", "add", "attention")} == {"launch"}
 
 
+@pytest.mark.parametrize("chip", ["a100", "h100"])
+def test_on_a_larger_chip_decode_waits_for_its_launches(chip):
+    assert engine().profile(chip, cached=128).estimate.bound == "launch"
+
+
 @pytest.mark.parametrize("tile", [(1, 16, 256), (1, 32, 256), (1, 64, 128), (64, 64, 64)])
 def test_no_tile_fetches_a_weight_less_than_once(tile):
     assert token(tile=tile).estimate.dram_bytes > llm.outline().matrix_bytes

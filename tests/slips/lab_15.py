@@ -18,6 +18,7 @@ SLIPS = {
     ],
     "recent_means": [
         ("- back", "+ back", "known-mistake: the two elements after"),
+        ("total / 3", "total", "known-mistake: not their mean"),
         (
             "(size,), (i * size - back,))",
             "4 * size, i * size - 2)[back : back + size]",
@@ -36,6 +37,7 @@ SLIPS = {
     ],
     "most_stages": [
         (" + 1", "", "wrong-result: on a100"),
+        ("163 * 1024 // step + 1", "tl.cdiv(163 * 1024, step)", "wrong-result: 16 × 16 × 16"),
         ("2 * (tm", "4 * (tm", "wrong-result: on h100"),
         ("227 * 1024", "227 * 1000", "wrong-result: on h100"),
     ],

@@ -18,6 +18,7 @@ SLIPS = {
             "keepdims=True) / tn\n    normed",
             "known-mistake: by tn",
         ),
+        ("1e-5", "10e-5", "known-mistake: ten times too much"),
         ("variance + 1e-5", "variance", "known-mistake: 1e-5 is missing"),
         ("tl.sqrt(variance + 1e-5)", "(tl.sqrt(variance) + 1e-5)", "known-mistake: under the root"),
         ("tl.sqrt(variance + 1e-5)", "(variance + 1e-5)", "known-mistake: root is missing"),
@@ -45,6 +46,8 @@ SLIPS = {
         ("<= rows", "< n", "known-mistake: hides none of the future"),
         ("(j, h)", "(j, 0)", "known-mistake: of head 0"),
         ("d**0.5", "k.shape[1] ** 0.5", "known-mistake: the whole width"),
+        (" / d**0.5", "", "known-mistake: not divided"),
+        ("d**0.5", "d", "known-mistake: divided by d,"),
         ("acc * shrink", "acc", "known-mistake: measured from the old one"),
         ("tl.cdiv(n, tn)", "tl.cdiv(min((i + 1) * tm, n), tn)", "dropped-tail: was never loaded"),
     ],
@@ -54,6 +57,7 @@ SLIPS = {
         (", fill=-np.inf", "", "wrong-fill: fill=-np.inf"),
         ("tl.full((1,), -np.inf)", "tl.zeros((1,))", "known-mistake: below 0"),
         ("tl.maximum(top, high)", "high", "known-mistake: the one before it"),
+        ("tl.maximum(top, high)", "top", "known-mistake: last tile always wins"),
     ],
     "lean_linear": [
         (
@@ -63,6 +67,7 @@ SLIPS = {
         ),
         (" * tl.load(scales, j, tn)", "", "known-mistake: never used"),
         ("if add:", "if False:", "known-mistake: is lost"),
+        ("if add:", "if True:", "known-mistake: even when `add` is false"),
         ('.astype("float32")', "", "error: convert with .astype"),
         (
             "weights, acc)\n    z = acc * tl.load(scales, j, tn)",
