@@ -92,8 +92,8 @@ predict(guess, column.sector_bytes, "bytes in whole sectors")
 # ### Exercise 1: `sectors_touched`
 #
 # An array starts where a sector does, and each of its elements takes `itemsize` bytes: 1, 2, 4 or
-# 8. One load takes `count` elements, at the positions `first`, `first + stride`, `first + 2 *
-# stride` and so on. Return how many sectors it touches. A loop is fine.
+# 8. One load takes `count` elements, at the positions `first`, `first + stride` and so on.
+# Return how many sectors it touches. This is plain Python, and you may use a loop.
 
 
 # %%
@@ -152,7 +152,8 @@ result = check(
 #
 # A copy and a transpose both read each element once and write it once, with no arithmetic. Here
 # each program takes 1,024 numbers from one row. The copy stores them as a row, and the transpose
-# as a column.
+# as a column, with `tl.assemble`. That is a store whose offsets count elements, and not tiles. The
+# helper `on_h100(launch, *arguments)` counts a launch, and models its time on an H100.
 #
 # **Predict.** How many times as many *sectors* does the transpose move, reads and writes together?
 
@@ -248,7 +249,8 @@ transpose_result = check(
 # %% [markdown]
 # **See it.** Once it has passed, this cell puts your kernel under sliders. It starts with thin
 # tiles. Raise `tm` until the bar *in sectors* is as short as the one above it. Does the time stop
-# falling there? Then make both sides small. The text under the picture says what is slow.
+# falling there? Then make both sides small. The text under the picture gives the time, and says
+# what is slow. A transpose does no FLOPs, so it has no point on the roofline.
 
 # %%
 if transpose_result.passed:
@@ -272,9 +274,9 @@ if transpose_result.passed:
 # %% [markdown]
 # ## 3. A convolution's halo
 #
-# In a **convolution**, each result is a weighted sum of an element and its neighbours. At the rim
-# of a tile, some neighbours belong to other tiles. They are the tile's **halo**, and the program
-# has to load them too.
+# In a **convolution**, each result is a weighted sum of an element and its neighbours. The weights
+# are called a **filter**. At the edge of a tile, some neighbours belong to other tiles. They are
+# the tile's **halo**, and the program has to load them too.
 #
 # `tl.view(x, shape, offsets)` loads a tile that starts at any *element*, and not only at a multiple
 # of its own size. An offset may be negative. What lies outside the array is filled with 0. In
@@ -313,8 +315,8 @@ predict(guess, 100 * (ringed / bare - 1), "percent more sectors", within=0.05)
 # %% [markdown]
 # ### Exercise 3: `smooth`
 #
-# Models of speech and text convolve along time. `x` has a row for each moment, and `weights` has
-# three rows. Rows outside `x` count as 0. For each row `r`:
+# Models of speech and text use convolutions along time. `x` has a row for each moment. `weights`
+# has three rows, as long as those of `x`. Rows outside `x` count as 0. For each row `r`:
 #
 # ```text
 # y[r] = weights[0] * x[r - 1] + weights[1] * x[r] + weights[2] * x[r + 1]
@@ -439,8 +441,9 @@ if guess is not None:
 # <details><summary>Explain</summary>
 #
 # The 256 bins lie on 8 lines. Noise keeps all 8 queues equally long. In a black picture, all 65,536
-# adds stand in one queue, and more cores would not help. Even on noise, the kernel spends most of
-# its time waiting.
+# adds stand in one queue, and more cores would not help. That queue is 8 times as long. The time is
+# only about 7 times as long, since both pay the same for the launch. Even on noise, the kernel
+# spends most of its time waiting.
 #
 # The turns are counted. The time of one turn, 2 ns, is an assumption of the model, and real chips
 # can merge some adds to one address. So trust which kernel is faster more than by how much.
@@ -475,7 +478,7 @@ private_result = check(
     KernelCheck(
         "private_histogram",
         **HISTOGRAM,
-        cases=[dict(n=75, bins=8, size=32), dict(n=128, bins=16, size=64)],
+        cases=[dict(n=75, bins=8, size=32), dict(n=64, bins=270, size=16)],
         grid=lambda n, size: tl.cdiv(n, size),
         max_bytes_written=lambda n, bins, size: tl.cdiv(n, size) * bins * 4,
         max_bytes_read=lambda n, bins, size: (n + tl.cdiv(n, size) * bins) * 4,
@@ -542,9 +545,10 @@ predict(guess, on_black.seconds / in_columns.seconds, "times as fast, modelled",
 # %% [markdown]
 # ### Exercise 5: `spread_histogram`
 #
-# Do it properly, with two kernels and their launcher. The launcher makes the array of copies with
-# `np.zeros(shape, "int32")`, and you choose its shape. Each program of the first kernel takes
-# `size` values. The second kernel sums the copies into `counts`.
+# Write a histogram with no false sharing, as two kernels and their launcher. The launcher makes
+# `partial`, which holds `copies` copies of the counts, with `np.zeros(shape, "int32")`. You choose
+# its shape. Each program of the first kernel counts `size` values of `x`. The second kernel sums
+# the copies on chip, and stores the sums in `counts`.
 #
 # **Budget:** the longest queue has little more than `len(x) / copies` turns. No program holds more
 # than 1,024 bytes. `counts` alone is larger than that, so sum `size` bins at a time.
@@ -613,7 +617,7 @@ spread_result = check(
 
 # %% [markdown]
 # **See it.** Your two launches, on a picture of your choice. Each doubling of `copies` halves the
-# queue. Where does that stop paying, and why?
+# queue. When do more copies stop saving time, and why?
 
 # %%
 if spread_result.passed:
@@ -638,7 +642,7 @@ if spread_result.passed:
 #
 # - Memory moves in sectors. Make a tile's rows long, both where it is read and where it is written.
 # - To change a layout, turn the tile on chip.
-# - A halo is read twice. It is cheap above and below a tile, and dear at its sides.
+# - A halo is read twice. It costs little above and below a tile, and much at its sides.
 # - Atomics on one cache line take turns, so the time depends on the data. Make fewer adds, or
 #   spread them over more lines.
 #

@@ -62,7 +62,8 @@ def uneven_choices(rng, m, experts):
 # `tl.gather(array, indices)` is numpy's `array[indices]`, with a tile of indices for each axis.
 # They broadcast together, so a column of row numbers and a row of column numbers pick a whole tile.
 # Indices do not overhang as tiles do. One that is outside the array is an error, unless its `mask`
-# is false. Then nothing is read, and you get 0.
+# is false. Then nothing is read, and you get 0. Join two conditions with `&`, and put brackets
+# around each.
 
 
 # %%
@@ -76,6 +77,9 @@ def show_rows(table, tokens):
 show_rows[1](np.arange(30).reshape(5, 6), np.array([3, 0, -1, 3]))
 
 # %% [markdown]
+# The first cell gives you two helpers. `float16s(*shapes)` makes a placeholder of each shape, and
+# `on_h100(launch, *arguments)` counts a launch and models its time on an H100.
+#
 # **Predict.** A table has 50,000 rows of 512 float16 numbers, and a program gathers 64 random rows.
 # How many times as many *sectors* does that move as 64 rows that lie side by side?
 
@@ -109,9 +113,9 @@ if guess is not None:
 # %% [markdown]
 # ### Exercise 1: `embedding_bag`
 #
-# A recommender describes a user by a **bag** of items, and adds up their embeddings. Row `b` of
-# `bags` lists the rows of `table` whose sum is `y[b]`. Bags differ in size, so an entry of −1 means
-# "nothing here".
+# An online shop describes each customer by a **bag** of the items that they bought, and adds up
+# those items' embeddings. Row `b` of `bags` lists the rows of `table` whose sum is `y[b]`. Bags
+# differ in size, so an entry of −1 means "nothing here".
 #
 # The check launches one program for each `tm` × `tn` tile of `y`. **Budget:** a program reads its
 # `tm` rows of `bags` once, and from `table` only what they ask for.
@@ -152,7 +156,9 @@ bag_result = check(
             dict(items=9, n=8, m=16, slots=2, tm=8, tn=4),
         ],
         grid=lambda m, n, tm, tn: (tl.cdiv(m, tm), tl.cdiv(n, tn)),
-        max_bytes_read=lambda bags, n, tn: 4 * (bags.size * tl.cdiv(n, tn) + (bags >= 0).sum() * n),
+        max_bytes_read=lambda bags, n, tn: dict(
+            bags=4 * bags.size * tl.cdiv(n, tn), table=4 * (bags >= 0).sum() * n
+        ),
         mistakes={
             "An entry of -1 adds row 0 of the table, and should add nothing.": (
                 lambda table, bags: table[np.maximum(bags, 0)].sum(axis=1)
@@ -180,15 +186,16 @@ if bag_result.passed:
 # %% [markdown]
 # ## 2. A mixture of experts
 #
-# A **mixture-of-experts** (MoE) layer has several weight matrices, its **experts**. A small router
-# picks one for each token, and `y[t] = x[t] @ weights[choices[t]]`. With 8 experts the layer has 8
-# times the weights of a plain one, and just the same useful FLOPs.
+# A **mixture-of-experts** (MoE) layer has several weight matrices, its **experts**. A small
+# network, the **router**, picks one for each token: token `t` gets expert `choices[t]`. The token
+# is row `t` of `x`, and `y[t] = x[t] @ weights[choices[t]]`. With 8 experts the layer has 8 times
+# the weights of a plain one, and just the same useful FLOPs.
 #
 # Neighbouring tokens want different matrices, so the obvious kernel takes one token at a time.
 # `tl.scalar(array, index)` reads one integer, which may then pick a tile or bound a loop.
 #
-# **Predict.** A plain layer of this size is a matmul with 128 × 128 tiles. About how many times as
-# many bytes does the kernel below move?
+# **Predict.** A plain layer has one weight matrix, so it is a matmul. Compared with that matmul in
+# 128 × 128 tiles, about how many times as many bytes does the kernel below move?
 
 # %%
 guess = 60  # SOLUTION
@@ -217,8 +224,9 @@ if guess is not None:
 # <details><summary>Explain</summary>
 #
 # It is lab 02 again. At each step a program loads 1 + 128 rows for one token, where the matmul
-# loads 128 + 128 for 128 tokens. That is about 64 times as much for each token, and the stores are
-# the same. Each weight arrives, is used once, and is thrown away.
+# loads 128 + 128 for 128 tokens. That is about 64 times as much for each token. Both store the
+# same bytes, which brings the ratio down to 57. Each weight arrives, is used once, and is thrown
+# away.
 #
 # To use a tile of weights 128 times, a program needs 128 tokens that chose the same expert.
 #
@@ -260,10 +268,11 @@ print(found)
 # ### Exercise 2: `sort_tokens`
 #
 # The check launches one program for each expert. It writes that expert's part of `order`, and its
-# row of `spans`. Go through `choices` in tiles of `size`. A count is a tile too: start it as
-# `tl.zeros((1,), "int32")`, and store it in `spans` as `count[None]`, which is 1 × 1.
+# row of `spans`. Go through `choices` in tiles of `size`. A start or a stop is a tile too: begin
+# with `tl.zeros((1,), "int32")`, and store it in `spans` as `start[None]`, which is 1 × 1.
 #
-# **Budget:** a program reads `choices` at most twice, and each output is written once.
+# **Budget:** a program reads `choices` at most twice, and each output is written once. A program
+# holds no more bytes than 16 tiles of `choices` have.
 
 
 # %%
@@ -287,6 +296,16 @@ def sort_tokens(choices, order, spans, size):
 
 # %% tags=["check"]
 # Run this cell to check `sort_tokens`.
+def numbered_in_each_tile(choices, experts, size):
+    order, spans = sorted_by_numpy(choices, experts)
+    return order % size, spans
+
+
+def counts_for_stops(choices, experts):
+    order, spans = sorted_by_numpy(choices, experts)
+    return order, np.diff(spans, prepend=0)
+
+
 sort_result = check(
     KernelCheck(
         "sort_tokens",
@@ -295,10 +314,18 @@ sort_result = check(
         dtype="int32",
         data={"choices": uneven_choices},
         spec=sorted_by_numpy,
-        cases=[dict(m=21, experts=4, size=8), dict(m=32, experts=5, size=16)],
+        cases=[dict(m=21, experts=4, size=6), dict(m=144, experts=5, size=8)],
         grid=lambda experts: experts,
         max_bytes_read=lambda m, experts: 2 * experts * m * 4,
         max_bytes_written=lambda m, experts: (m + 2 * experts) * 4,
+        max_footprint=lambda size: 16 * size * 4,
+        mistakes={
+            "order has each token's position in its tile, and not in choices. Add the position "
+            "at which the tile starts.": numbered_in_each_tile,
+            "spans has the number of an expert's tokens, and not where they stop.": (
+                counts_for_stops
+            ),
+        },
         points=2,
     )
 )
@@ -318,8 +345,8 @@ sort_result = check(
 # </details>
 # <details><summary>Hint 3</summary>
 #
-# The padding of the last tile must count in neither loop. A `fill` that is above every expert is
-# not below yours, and not equal to it.
+# The padding of the last tile must count in neither loop. A `fill` that is above every expert,
+# such as `len(spans)`, is not below yours, and not equal to it.
 #
 # </details>
 
@@ -366,7 +393,8 @@ def through_experts(x, weights, order, spans):
 
 def bytes_when_sorted(spans, m, n, k, tm, tn):
     tiles = sum(tl.cdiv(int(stop - start), tm) for start, stop in spans)
-    return 4 * (tl.cdiv(n, tn) * (spans.size + m + m * k) + tiles * k * n)
+    each = 4 * tl.cdiv(n, tn)
+    return dict(spans=each * spans.size, order=each * m, x=each * m * k, weights=4 * tiles * k * n)
 
 
 expert_result = check(
@@ -390,6 +418,20 @@ expert_result = check(
         ],
         grid=lambda experts, n, tn: (experts, tl.cdiv(n, tn)),
         max_bytes_read=bytes_when_sorted,
+        mistakes={
+            "The results go to places in order, and not to their tokens' rows. Scatter to the "
+            "row numbers that order holds at those places.": (
+                lambda x, weights, order, spans: through_experts(x, weights, order, spans)[order]
+            ),
+            "The rows of x are picked by places in order. Gather the row numbers that order "
+            "holds at those places.": lambda x, weights, order, spans: through_experts(
+                x[np.argsort(order)], weights, order, spans
+            ),
+            "The tokens' numbers in order are not used. They say which rows of x and y belong to "
+            "each expert.": lambda x, weights, spans: through_experts(
+                x, weights, np.arange(len(x)), spans
+            ),
+        },
         points=2,
     )
 )
@@ -418,6 +460,7 @@ expert_result = check(
 # %% [markdown]
 # **Predict.** Take the 2,048 tokens of section 2 again, with 128 × 128 tiles. How many times as
 # many bytes as the plain layer does your kernel move? You get the answer once it has passed.
+# `sorted_by_numpy` makes `order` and `spans`, as your `sort_tokens` does.
 
 # %%
 guess = 1.1  # SOLUTION
@@ -460,8 +503,9 @@ if expert_result.passed:
 # %% [markdown]
 # <details><summary>Explain</summary>
 #
-# A favourite adds hardly any bytes, but its 16 programs have most of the work, and the other cores
-# wait for them. That is why routers are trained to share the tokens out evenly.
+# A favourite changes the bytes only a little. It may even save some, since its tiles are full. But
+# its 16 programs have most of the work, and the other cores wait for them. That is why routers are
+# trained to share the tokens out evenly.
 #
 # With 64 experts, each gets about 16 tokens, so a tile of 128 is mostly padding. A shorter tile
 # cures that. Nothing cures having to fetch 64 matrices for so few tokens.
@@ -497,11 +541,12 @@ predict(guess, 100 * empty.mean(), "percent of the tiles")
 # ### Exercise 4: `chosen_tiles`
 #
 # Block-sparse attention needs only some tiles of the scores `q @ keys.T`. Row `p` of `chosen` holds
-# the `(i, j)` of one such tile, which is `tm` × `tn`. Program `p` computes it, and stores it as
-# `out[p]`. No memory is spent on the other tiles. Where a tile overhangs, its scores are 0.
+# the index `(i, j)` of one such tile. Program `p` computes that tile, and stores it as `out[p]`. So
+# `out` has the shape `(len(chosen), tm, tn)`, and no memory is spent on the other tiles. Where a
+# tile overhangs, its scores are 0.
 #
 # **Budget:** a program reads its row of `chosen`, and its two panels once. It holds only the
-# accumulator and one tile of each, which is `tk` wide. `tm` and `tn` are sides of `out`.
+# accumulator and one tile of each, which is `tk` wide.
 
 
 # %%
@@ -533,7 +578,8 @@ def some_scores(q, keys, chosen, tm, tn):
 
 
 def bytes_in_panels(chosen, m, n, d, tm, tn):
-    return 4 * sum(2 + d * (min(tm, m - i * tm) + min(tn, n - j * tn)) for i, j in chosen)
+    rows, columns = np.minimum((tm, tn), (m, n) - chosen * (tm, tn)).sum(axis=0)
+    return dict(chosen=4 * chosen.size, q=4 * d * rows, keys=4 * d * columns)
 
 
 chosen_result = check(
@@ -599,18 +645,20 @@ if guess is not None:
 # %% [markdown]
 # ### Exercise 5: `paged_sum`
 #
-# The last step of attention is a weighted sum of the cached values. Each row of `pool` has room
-# for one value of `d` numbers, and a page is `slots` rows. Row `s` of `tables` lists the pages of
-# conversation `s`, in order. Program `s` adds up this, for each token `t` below `lengths[s]`, and
-# stores the sum as `out[s]`:
+# The last step of attention is a weighted sum of the cached values. A token's value is `d` numbers,
+# and takes one row of `pool`, which is called a **slot**. A page is `slots` rows. Row `s` of
+# `tables` lists the pages of conversation `s`, in order. Program `s` adds up this, for each token
+# `t` below `lengths[s]`, and stores the sum as row `s` of `out`:
 #
 # ```text
 # weights[s, t] * pool[tables[s, t // slots] * slots + t % slots]
 # ```
 #
-# Past that length, `tables` has −1, and the pool and the weights have junk. **Budget:** a program
-# reads its length, and each page number, weight and value that it needs, once. So take each page's
-# number with `tl.scalar`. A program holds no more bytes than four pages have.
+# Past that length, `tables` has −1, and the pool and the weights have junk.
+#
+# **Budget:** a program reads its length, and each page number, weight and value that it needs,
+# once. So go a page at a time, and take each page's number with `tl.scalar`. A program holds no
+# more bytes than four pages have.
 
 
 # %%
@@ -667,10 +715,20 @@ paged_result = check(
             dict(batch=3, rows=88, slots=8, most=6, tokens=48, d=16),
         ],
         grid=lambda batch: batch,
-        max_bytes_read=lambda lengths, slots, d: (
-            4 * sum(1 + tl.cdiv(int(n), slots) + n * (d + 1) for n in lengths)
+        max_bytes_read=lambda lengths, slots, d: dict(
+            lengths=4 * len(lengths),
+            tables=4 * sum(tl.cdiv(int(n), slots) for n in lengths),
+            weights=4 * lengths.sum(),
+            pool=4 * lengths.sum() * d,
         ),
         max_footprint=lambda slots, d: 4 * slots * d * 4,
+        mistakes={
+            "The whole of the last page is added, and its slots past the length hold junk.": (
+                lambda weights, pool, tables, lengths, slots, d: weighted_values(
+                    weights, pool, tables, lengths + -lengths % slots, slots, d
+                )
+            ),
+        },
     )
 )
 
@@ -711,6 +769,8 @@ if paged_result.passed:
 # **Elsewhere.** In Triton every load is a gather, since it takes a tile of addresses and a mask.
 # CUTLASS calls exercise 3 a *grouped GEMM*. MegaBlocks runs MoE layers on block-sparse tiles, and
 # vLLM's *PagedAttention* is the cache of exercise 5.
+#
+# Next: [15 To a real GPU](15_to_a_real_gpu.ipynb).
 
 # %% [markdown]
 # ## Check and hand in

@@ -6,6 +6,9 @@ SECTORS = "len({(first + step * stride) * itemsize // 32 for step in range(count
 FIRST_TO_LAST = "(first + (count - 1) * stride) * itemsize // 32 - first * itemsize // 32 + 1"
 ONE_BY_ONE = "tl.scatter_add(counts, (values,), 1, mask=values >= 0)"
 AGAIN = "here, tl.load(x, (r + 1, j), (1, tn), mask=r + 1 < m)"
+SUM_ON_CHIP = "tl.store(counts, (j,), tl.load(partial, (0, j), (copies, size)).sum(axis=0))"
+SUM_BY_ATOMICS = """for copy in range(copies):
+        tl.atomic_add(counts, j, tl.load(partial, (copy, j), (1, size))[0])"""
 
 SLIPS = {
     "sectors_touched": [
@@ -31,6 +34,7 @@ SLIPS = {
     ],
     "private_histogram": [
         (", fill=-1", "", "wrong-fill: With fill=-1"),
+        ("counts.shape[0]", "size", "never-written: counts[16:"),
         ("tl.atomic_add", "tl.store", "split-k-stores: With tl.atomic_add"),
         (
             "tl.atomic_add(counts, (0,), hits.sum(axis=0))",
@@ -40,6 +44,7 @@ SLIPS = {
     ],
     "spread_histogram": [
         ("i % copies", "0", "over-budget: share one queue"),
+        (SUM_ON_CHIP, SUM_BY_ATOMICS, "over-budget: queues are added up"),
         ("scatter_add", "scatter", "split-k-stores: With tl.scatter_add"),
         (", mask=values >= 0", "", "error: give a mask"),
         (", fill=-1", "", "wrong-fill: With fill=-1"),

@@ -1,7 +1,7 @@
 """Budgets on bytes, on-chip space and time, and where a kernel that breaks one spends too much."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from itertools import product
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from tilelab import units
 from tilelab.checks.attempt import Attempt
-from tilelab.checks.diagnosis.coverage import touches
+from tilelab.checks.diagnosis.coverage import Tally, touches
 from tilelab.checks.task import by_name
 from tilelab.checks.verdict import Finding
 from tilelab.hardware import load_machine
@@ -88,14 +88,16 @@ def _queues(run: Attempt) -> list[int]:
 
 
 def _crowded(run: Attempt) -> Finding:
-    launch = run.trace.launches[int(np.argmax(_queues(run)))]
+    queues = _queues(run)
+    launch = run.trace.launches[int(np.argmax(queues))]
     op = next(op for group in launch.groups for op in group.ops if op.family is Family.ATOMIC)
-    array = launch.arrays[op.array]
+    array, turns = launch.arrays[op.array], [f"{queue:,}" for queue in queues if queue]
+    added = f" The launches' queues are added up: {' + '.join(turns)}." if len(turns) > 1 else ""
     return Finding(
         "over-budget",
         f"Atomics on {array.name}, of shape {units.dims(array.shape)}, wait for each other. A line "
         f"is {_blocks(run)[1] // array.dtype.itemsize} elements that lie side by side in memory, "
-        "and all of them share one queue.",
+        f"and all of them share one queue.{added}",
         op.line,
     )
 
@@ -131,9 +133,9 @@ BUDGETS: dict[str, tuple[str, Callable[[Attempt], int], Callable[[Attempt], Find
 def spending(run: Attempt) -> list[tuple[str, int, int]]:
     """(what, spent, allowed) for each budget that the check declares."""
     return [
-        (what, measure(run), _allowed(field, run))
+        (what, measure(run), sum(most.values()) if isinstance(most, Mapping) else most)
         for field, (what, measure, _) in BUDGETS.items()
-        if getattr(run.task, field) is not None
+        if (most := _allowed(field, run)) is not None
     ]
 
 
@@ -186,6 +188,9 @@ def too_slow(run: Attempt) -> Finding | None:
 def _repeats(run: Attempt, verb: str) -> Finding:
     names = READS if verb == "read" else WRITES
     tallies = touches(run, names)
+    shares = _allowed(f"max_bytes_{verb}", run)
+    if isinstance(shares, Mapping) and (finding := _over_its_share(tallies, shares, verb)):
+        return finding
     tallies.sort(key=lambda tally: -tally.excess_bytes)
     parts = []
     for tally in tallies:
@@ -198,6 +203,20 @@ def _repeats(run: Attempt, verb: str) -> Finding:
     return Finding(
         "over-budget", f"{text[:1].upper()}{text[1:]}.", tallies[0].by_line.most_common(1)[0][0]
     )
+
+
+def _over_its_share(tallies: list[Tally], shares: Mapping[str, int], verb: str) -> Finding | None:
+    """Where data picks the elements, how often each is moved does not show which array is wrong."""
+    over = [tally for tally in tallies if tally.nbytes > shares.get(tally.name, 0)]
+    if not over:
+        return None
+    parts = (
+        f"{tally.nbytes:,} bytes of {tally.name} are {verb}, and {shares.get(tally.name, 0):,} "
+        "are enough."
+        for tally in over
+    )
+    advice = "Look for a mask, a fill or a loop that lets in more than is needed."
+    return Finding("over-budget", " ".join([*parts, advice]), over[0].by_line.most_common(1)[0][0])
 
 
 def _fullest(run: Attempt) -> Finding:

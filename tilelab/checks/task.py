@@ -18,6 +18,7 @@ from tilelab.trace.ops import Shape
 
 Case = Mapping[str, Any]
 Draw = Callable[..., Any]  # of a generator and a shape, and of the array's `name` if it asks
+Shares = Mapping[str, int] | Callable[..., Mapping[str, int]]  # a budget, array by array
 Budget = int | Callable[..., int] | None
 KEPT_SEEDS = 4  # the notebook's and the class's, and the next of each, on which a mend is tried
 
@@ -91,8 +92,8 @@ class Task:
     dtype: Any = "float32"
     data: Draw | Mapping[str, Callable[..., Any]] | None = None
     zeroed: bool = False
-    max_bytes_read: Budget = None
-    max_bytes_written: Budget = None
+    max_bytes_read: Budget | Shares = None
+    max_bytes_written: Budget | Shares = None
     max_footprint: Budget = None
     machine: MachineLike | None = None
     must_place: str | None = None  # "spaces" or "addresses"
@@ -148,6 +149,11 @@ class Task:
     def recipes(self) -> Mapping[str, Callable[..., Any]]:
         """The inputs that have a function of their own, such as indices, in the order of making."""
         return self.data if isinstance(self.data, Mapping) else {}
+
+    @property
+    def has_indices(self) -> bool:
+        """Whether the data may decide which elements are needed."""
+        return any(self.dtype_of(name).kind in "iu" for name in self.recipes)
 
     @cached_property
     def tied(self) -> set[str]:

@@ -59,7 +59,8 @@ def diagnose(original: Attempt) -> tuple[Attempt, Finding]:
     """The smallest failing run that was found, and what is wrong in it."""
     evidence = Evidence(shrink(original), original)
     run = evidence.run
-    if finding := _first(evidence, ADDRESSING if run.error else VALUES):
+    padding = [arithmetic.wrong_fill] * run.task.has_indices  # it may become a bad index
+    if finding := _first(evidence, (*ADDRESSING, *padding) if run.error else VALUES):
         return run, finding
     if run.error:
         why = repair(evidence, run.error.finding) or _first(evidence, SHARING)

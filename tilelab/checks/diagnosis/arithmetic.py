@@ -63,7 +63,7 @@ def wrong_fill(evidence: Evidence) -> Finding | None:
     ]
     for accesses in dict.fromkeys([*((access,) for access in ragged), tuple(ragged)]):
         are_indices = all(run.seen.arrays[access].dtype.kind == "i" for access in accesses)
-        for fill in (*[-1] * (are_indices and bool(run.task.recipes)), *NEUTRAL):
+        for fill in (*[-1] * (are_indices and run.task.has_indices), *NEUTRAL):
             if accesses and evidence.always_cured_by(Patch(fills=dict.fromkeys(accesses, fill))):
                 arrays = " and ".join(dict.fromkeys(access.array for access in accesses))
                 text = _spelt(fill, run.seen.arrays[accesses[0]].dtype)

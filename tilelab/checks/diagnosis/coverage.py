@@ -31,6 +31,10 @@ class Tally:
     by_line: Counter[Line] = field(default_factory=Counter)  # elements, in all
 
     @property
+    def nbytes(self) -> int:
+        return int(self.times.sum()) * self.itemsize
+
+    @property
     def excess_bytes(self) -> int:
         return int(np.maximum(self.times - 1, 0).sum()) * self.itemsize
 

@@ -9,6 +9,7 @@ from tilelab.language.indexed import SCATTER
 from tilelab.trace.hazards import Hazard
 from tilelab.trace.ops import READS, Family
 
+REPLACES = "tl.scatter replaces what is there, so only one write counts"
 ADVICE = {
     "write-write": "Whichever runs last wins.",
     "read-write": "What it reads depends on which of them runs first.",
@@ -27,7 +28,18 @@ def _race(hazard: Hazard) -> Finding:
 
 
 def collision(evidence: Evidence) -> Finding | None:
-    return order_dependence(evidence.run)
+    run = evidence.run
+    if finding := order_dependence(run):
+        return finding
+    for hazard in run.trace.hazards:
+        if _is_scatter(run, hazard):
+            text = f"{REPLACES}: {hazard}. Does its mask leave out the padding?"
+            return Finding("order-dependent", text, hazard.line)
+    return None
+
+
+def _is_scatter(run: Attempt, hazard: Hazard) -> bool:
+    return any(op.kind is SCATTER and op.line == hazard.line for op in run.ops)
 
 
 def order_dependence(run: Attempt) -> Finding | None:
@@ -75,11 +87,12 @@ def plain_stores(evidence: Evidence) -> Finding | None:
             and not _clears(evidence.run, hazard)
             and evidence.cured_by(Patch(atomic=hazard.line, zeroed=True))
         ):
-            if any(op.kind is SCATTER and op.line == hazard.line for op in evidence.run.ops):
+            if _is_scatter(evidence.run, hazard):
+                if evidence.run.grid_is_given and not evidence.run.task.zeroed:
+                    continue  # there are no zeros to add to, so a mask or an index is wrong
                 return Finding(
                     "split-k-stores",
-                    f"tl.scatter replaces what is there, so only one write counts: {hazard}. "
-                    "With tl.scatter_add into zeros, the result is right.",
+                    f"{REPLACES}: {hazard}. With tl.scatter_add into zeros, the result is right.",
                     hazard.line,
                 )
             return Finding(

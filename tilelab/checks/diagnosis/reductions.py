@@ -54,6 +54,7 @@ def lost_terms(evidence: Evidence) -> Finding | None:
         if lost.any() and matters(run, name, lost):
             return thrown_away(run, _missed(run, name, lost)[0])
         if unread.any() and matters(run, name, unread):
+            unread = _needed(run, name, unread) if run.task.has_indices else unread
             what, whole_terms = _missed(run, name, unread)
             lines = list(loaded[name].by_line) if name in loaded else []
             region, line = described(name, unread)[0], lines[0] if len(lines) == 1 else None
@@ -83,9 +84,25 @@ def matters(run: Attempt, name: str, mask: Array) -> bool:
     return False
 
 
+def _needed(run: Attempt, name: str, mask: Array) -> Array:
+    """Whole rows or columns of the mask that matter, or else what is left without them.
+
+    A right answer, too, skips the rows that no index picks.
+    """
+    rest = mask
+    for axis in range(mask.ndim):
+        others = tuple(other for other in range(mask.ndim) if other != axis)
+        whole = mask & mask.all(axis=others, keepdims=True)
+        if whole.any() and matters(run, name, whole):
+            return whole
+        rest = rest & ~whole
+    return rest if rest.any() else mask
+
+
 def _missed(run: Attempt, name: str, mask: Array) -> tuple[str, bool]:
     """The loss in words, and whether it is some whole terms of a sum."""
-    for axis, label in enumerate(run.task.axes[name]):
+    # With indices, an axis that no output has may be picked from, and not summed.
+    for axis, label in enumerate(() if run.task.has_indices else run.task.axes[name]):
         others = tuple(other for other in range(mask.ndim) if other != axis)
         terms = np.flatnonzero(mask.all(axis=others))
         if label in run.task.reduced and len(terms) and np.ptp(terms) + 1 == len(terms):
