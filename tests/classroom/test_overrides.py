@@ -142,6 +142,10 @@ def test_one_member_of_a_team_can_have_a_mark_of_their_own(course):
     assert mine.uploaded("Grade") == ["8", "1"]
     assert ["no part" in x for x in mine.uploaded("Feedback comments")] == [False, True]
     assert "no part" not in mine.page("feedback/Red_2.html")
+    assert "Took no part" in mine.page("feedback/Bo_B_2.html")
+    mine.override()
+    assert "Bo B_2: 1 → 6" in mine.grade(book=book)
+    assert [path.name for path in (mine.out / "feedback").iterdir()] == ["Red_2.html"]
 
 
 def test_marks_typed_anywhere_else_are_pointed_out(mine):
@@ -166,6 +170,7 @@ def test_nothing_of_an_earlier_run_passes_for_this_ones(mine):
     assert not (mine.out / "gradebook-filled.csv").exists()
     assert len(rows(mine.out / "grades.old1.csv")) == 3
     assert [path.name for path in (mine.out / "answers").iterdir()] == ["itoken_11.py"]
+    assert (mine.out / "feedback/núñezana_12.html").exists()  # as her mark is, in the old sheet
 
 
 def test_a_folder_of_the_release_gives_its_marks_and_their_changes(course):

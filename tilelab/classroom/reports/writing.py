@@ -90,12 +90,22 @@ class Writer:
             containment,
         )
         folder.write("summary.html", summary, students)
-        for name in self.stale:
+        for name in (*self.stale, *self._superseded_pages()):
             folder.remove_unedited(name)
         report.remarks += folder.remarks()
         now.save(folder.path)
         folder.close(list(now.students), self.stored)
         return report
+
+    def _superseded_pages(self) -> set[str]:
+        """Of those who now have their mark under another name, such as their team's."""
+        absent = {one.student for one in self.report.changes if one.after == ledger.ABSENT}
+        earlier = pages.page_names(list(self.earlier.students))
+        # Some file systems take two names that differ only in case for one.
+        current = {self.names[name].casefold() for name in self.report.pages}
+        return {
+            x for name, x in earlier.items() if name not in absent and x.casefold() not in current
+        }
 
     def _write_sheets(self, source: Path | None) -> None:
         self.decisions.write_sheets(self.report.grades)
