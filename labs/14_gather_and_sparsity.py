@@ -320,9 +320,9 @@ sort_result = check(
         max_bytes_written=lambda m, experts: (m + 2 * experts) * 4,
         max_footprint=lambda size: 16 * size * 4,
         mistakes={
-            "order has each token's position in its tile, and not in choices. Add the position "
-            "at which the tile starts.": numbered_in_each_tile,
-            "spans has the number of an expert's tokens, and not where they stop.": (
+            "`order` has each token's position in its tile, and not in `choices`. Add the "
+            "position at which the tile starts.": numbered_in_each_tile,
+            "`spans` has the number of an expert's tokens, and not where they stop.": (
                 counts_for_stops
             ),
         },
@@ -341,6 +341,7 @@ sort_result = check(
 #
 # In the second loop, keep the next free place of `order`. Add it to `places`, and then move it on
 # by the number of your tokens in this tile. Tile `i` has the tokens `i * size + tl.arange(size)`.
+# Places count from 0, so keep the `- 1` of `find_positive`.
 #
 # </details>
 # <details><summary>Hint 3</summary>
@@ -419,16 +420,16 @@ expert_result = check(
         grid=lambda experts, n, tn: (experts, tl.cdiv(n, tn)),
         max_bytes_read=bytes_when_sorted,
         mistakes={
-            "The results go to places in order, and not to their tokens' rows. Scatter to the "
-            "row numbers that order holds at those places.": (
+            "The results go to places in `order`, and not to their tokens' rows. Scatter to the "
+            "row numbers that `order` holds at those places.": (
                 lambda x, weights, order, spans: through_experts(x, weights, order, spans)[order]
             ),
-            "The rows of x are picked by places in order. Gather the row numbers that order "
-            "holds at those places.": lambda x, weights, order, spans: through_experts(
+            "The rows of x are picked by places in `order`. Gather the row numbers that "
+            "`order` holds at those places.": lambda x, weights, order, spans: through_experts(
                 x[np.argsort(order)], weights, order, spans
             ),
-            "The tokens' numbers in order are not used. They say which rows of x and y belong to "
-            "each expert.": lambda x, weights, spans: through_experts(
+            "The tokens' numbers in `order` are not used. They say which rows of x and y belong "
+            "to each expert.": lambda x, weights, spans: through_experts(
                 x, weights, np.arange(len(x)), spans
             ),
         },

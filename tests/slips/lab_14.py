@@ -30,7 +30,7 @@ SLIPS = {
         ("depth), mask=mine & ", "depth), mask=", "over-budget: bytes of x are read"),
         ("(rows, columns)", "(places, columns)", "known-mistake: The results go to places"),
         ("(rows, depth)", "(places, depth)", "known-mistake: The rows of x are picked by places"),
-        (*NO_ORDER, "known-mistake: numbers in order are not used"),
+        (*NO_ORDER, "known-mistake: numbers in `order` are not used"),
         ("(e, k, j)", "(0, k, j)", "wrong-index: first index into weights"),
         ("range(start, stop, tm)", "[start]", "never-written: part of y"),
         ("k * tk + ", "", "never-read: x[:, 4:7]"),

@@ -12,6 +12,7 @@ from tilelab.checks.attempt import Attempt
 from tilelab.checks.diagnosis.coverage import Tally, touches
 from tilelab.checks.task import by_name
 from tilelab.checks.verdict import Finding
+from tilelab.errors import unknown
 from tilelab.hardware import load_machine
 from tilelab.model.pipes import Timeline, timeline
 from tilelab.model.replay import replay_l2
@@ -28,7 +29,11 @@ def _allowed(field: str, run: Attempt) -> Any:
     budget, known = getattr(run.task, field), run.trial.allowed
     if field not in known:
         values = {**run.trial.case, **run.trial.inputs}
-        known[field] = by_name(budget, values) if callable(budget) else budget
+        most = by_name(budget, values) if callable(budget) else budget
+        for array in most if isinstance(most, Mapping) else ():
+            if array not in run.task.axes:
+                raise unknown("array", array, run.task.axes)
+        known[field] = most
     return known[field]
 
 
