@@ -74,7 +74,9 @@ def show_rows(table, tokens):
     print(tl.gather(table, (rows, columns), mask=(rows >= 0) & (columns < table.shape[1])))
 
 
-show_rows[1](np.arange(30).reshape(5, 6), np.array([3, 0, -1, 3]))
+with tl.record() as looked_up:
+    show_rows[1](np.arange(30).reshape(5, 6), np.array([3, 0, -1, 3]))
+ax = tl.plots.reads(looked_up)  # two tokens ask for row 3
 
 # %% [markdown]
 # The first cell gives you two helpers. `float16s(*shapes)` makes a placeholder of each shape, and
