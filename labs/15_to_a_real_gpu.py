@@ -695,7 +695,7 @@ ranking = tl.search(tl.Gemm(4096, 4096, 4096), "a100")
 ax = tl.plots.ranking(ranking)
 
 # %% [markdown]
-# Does a real chip agree? A public study **measured** CUTLASS kernels in 20 configurations on an
+# Does a real chip agree? Kapil Sharma **measured** CUTLASS kernels in 20 configurations on an
 # H100, at 4096 × 4096 × 4096 in bfloat16 (mzweilin/explore-gemm, commit 18cd7b8). Four failed to
 # run, among them all three with tiles of 256 × 256. The fastest was 128 × 256 × 64, with 8 warps
 # and 3 stages.

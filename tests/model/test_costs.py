@@ -289,3 +289,11 @@ def test_the_heaviest_program_moves_its_bytes_on_one_core():
     assert skewed.terms["L2"] == pytest.approx(one_core)
     assert "bytes in one program" in repr(skewed.explain())
     assert "bytes in one program" not in repr(even.explain())
+
+
+@pytest.mark.parametrize(
+    ("tile", "result"),
+    [((512, 256, 16), "a compiler would have to spill"), ((128, 128, 512), "no chip would run it")],
+)
+def test_only_registers_can_overflow_and_still_run(tile, result):
+    assert tl.estimate(CUBE, "a100", tile).notes()[0].startswith(f"Does not fit, so {result}")

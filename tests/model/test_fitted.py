@@ -140,4 +140,4 @@ def test_a_change_of_one_thing_has_one_cause(sizes, good, poor, cause):
 def test_a_comparison_says_which_side_does_not_fit():
     small, large = (tl.estimate(tl.Gemm(512, 512, 512), "toy", (t, t, 32)) for t in (32, 512))
     first, second, _ = tl.compare(small, large).table().notes
-    assert ("does not fit" in first, "does not fit" in second) == (False, True)
+    assert ("Does not fit" in first, "Does not fit" in second) == (False, True)

@@ -75,5 +75,5 @@ class Handle(Opaque):
             f"inside a kernel, {self.name} is a whole array in memory, and only tiles can be "
             f"computed on. Read a tile with tl.load({self.name}, index, shape), and write one "
             f"with tl.store({self.name}, index, tile). For a tile of indices, use tl.gather "
-            "and tl.scatter."
+            "and tl.scatter. For one integer that picks a tile, use tl.scalar."
         )

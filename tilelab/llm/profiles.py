@@ -71,6 +71,5 @@ class Profile(ShownAsTable):
             f"{self.model} reads {units.plural(self.new, 'token')} after {self.cached:,} others, "
             f"on {whole.machine.name}: {speed} tokens a second ({whole.label})"
         )
-        misfit = [] if whole.fits else [f"Does not fit, so no chip would run it: {whole.misfit()}."]
         labels = "Useful FLOPs, and the bytes loaded and stored, are counted. The rest is modelled."
-        return Table(title, rows, [*misfit, labels])
+        return Table(title, rows, [*whole.misfit_notes, labels])

@@ -46,8 +46,7 @@ class Comparison(ShownAsTable):
             ("in all", *(units.duration(x.seconds) for x in both), _signed(self.seconds), "")
         )
         notes = [
-            f"{place}: {one.subject} on {one.machine.name}"
-            + ("" if one.fits else f". It does not fit, so no chip would run it: {one.misfit()}.")
+            ". ".join([f"{place}: {one.subject} on {one.machine.name}", *one.misfit_notes])
             for place, one in zip(("First", "Second"), both, strict=True)
         ]
         if len({any(x.work.replayed for x in one.launches) for one in both}) > 1:

@@ -199,6 +199,15 @@ class Estimate(ShownAsTable):
         """Which memories overflow and by how much, or "" if the tiles fit."""
         return "; ".join(x.overflow(used) for x, used in self._memories if used > x.capacity)
 
+    @property
+    def misfit_notes(self) -> list[str]:
+        """Compilers spill registers. Any other memory that overflows stops the kernel."""
+        if self.fits:
+            return []
+        spills = list(self.overflows) == ["registers"]
+        result = "a compiler would have to spill" if spills else "no chip would run it"
+        return [f"Does not fit, so {result}: {self.misfit()}."]
+
     def table(self) -> Table:
         def moved(nbytes: int) -> str:
             return (
@@ -242,6 +251,5 @@ class Estimate(ShownAsTable):
         return f"Times for {self.machine.name} are modelled ({self.accuracy})."
 
     def notes(self) -> list[str]:
-        misfit = [] if self.fits else [f"Does not fit, so no chip would run it: {self.misfit()}."]
         assumed = [f"Assumed in {what}." for what in self.assumptions]
-        return [*misfit, *assumed, *self.penalties.values(), self.caveat]
+        return [*self.misfit_notes, *assumed, *self.penalties.values(), self.caveat]
