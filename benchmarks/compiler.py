@@ -80,7 +80,7 @@ def launch_of(row):
     """The kernel and its arguments. The matrix units want an int8 B stored column by column."""
     (tm, tn, tk), dtype = tile_of(row), row["dtype"]
     if row["kernel"] == "attention":
-        return fused_tiles, (*[tl.placeholder((SIZE, tk), dtype)] * 4, tm, tn, False)
+        return fused_tiles, (*[tl.placeholder((SIZE, tk), dtype)] * 4, tm, tn, True)
     if row["kernel"] == "softmax":
         return softmax, (*[tl.placeholder((SIZE, tn), dtype)] * 2, tm, tn)
     a = tl.placeholder((SIZE, SIZE), dtype)
@@ -106,6 +106,88 @@ def compile_all():
         writer.writerows(rows)
 
 
+def compiled_rows():
+    with FILE.open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    return [{name: int(x) if x.isdigit() else x for name, x in row.items()} for row in rows]
+
+
+def feasibility(row):
+    """Triton shares a tile among the warps as squarely as it can. Unless groups of warps read
+    shared memory directly, it keeps one K step fewer there than its `num_stages`."""
+    (tm, tn, _), warps = tile_of(row), row["warps"]
+    down = min((x for x in (16, 8, 4, 2, 1) if x <= warps), key=lambda x: tm / x + tn * x / warps)
+    in_groups = row["machine"] == "h100" and row["dtype"] != "float32" and tm >= 64
+    shape = tl.KernelShape(
+        tile_of(row),
+        warps=(down, warps // down, 1),
+        instruction=(16, 8, 32 if row["dtype"] == "int8" else 16),
+        stages=row["stages"] - (not in_groups),
+    )
+    return tl.can_implement(tl.Gemm(SIZE, SIZE, SIZE, row["dtype"]), shape, row["machine"])
+
+
+def spilled(row):
+    return row["spill_bytes"] != 0
+
+
+def shape_agreement(rows):
+    """For each claim of `can_implement`: how often the compiler agrees, and out of how many."""
+    pairs = [(feasibility(x), x) for x in rows if x["registers"]]
+
+    def fits(ours, nbytes):
+        return nbytes <= ours.machine.space("shared").capacity
+
+    claims = {
+        "shared bytes are equal": [x.shared_bytes == y["shared_bytes"] for x, y in pairs],
+        "shared memory fits, or does not": [
+            fits(x, x.shared_bytes) == fits(x, y["shared_bytes"]) for x, y in pairs
+        ],
+        "`registers` or more are used, or it spills": [
+            x.registers <= y["registers"] or spilled(y) for x, y in pairs
+        ],
+        "`spills`, where the compiler does": [x.spills for x, y in pairs if spilled(y)],
+        "no `spills`, where it does not": [not x.spills for x, y in pairs if not spilled(y)],
+    }
+    return {claim: (sum(each), len(each)) for claim, each in claims.items()}
+
+
+def model_spills(row):
+    kernel, arguments = launch_of(row)
+    with tl.record("count") as trace:
+        kernel[1, 1](*arguments)
+    estimate = tl.estimate(trace, row["machine"])
+    return "spills" in estimate.penalties or "registers" in estimate.overflows
+
+
+def spill_agreement(rows):
+    """The model knows no warps. It should charge for the tiles that spill with each of `WARPS`."""
+    tiles = [rows[at : at + len(WARPS)] for at in range(0, len(rows), len(WARPS))]
+    pairs = [(model_spills(each[0]), all(map(spilled, each))) for each in tiles]
+    claims = {
+        "spills, where the compiler does": [ours for ours, theirs in pairs if theirs],
+        "none, where it does not": [not ours for ours, theirs in pairs if not theirs],
+    }
+    return {claim: (sum(each), len(each)) for claim, each in claims.items()}
+
+
+def tables():
+    """As the manual has them."""
+    rows = compiled_rows()
+    matmuls = [x for x in rows if x["kernel"] == "matmul"]
+    by_set = [shape_agreement([x for x in matmuls if x["set"] == name]) for name in SETS]
+    kernels = ("matmul", *OTHER_TILES)
+    by_kernel = [spill_agreement([x for x in rows if x["kernel"] == name]) for name in kernels]
+    for heading, columns in (
+        (("`tl.can_implement` says", "Used for mending", "Held out"), by_set),
+        (("The model charges", *map(str.capitalize, kernels)), by_kernel),
+    ):
+        lines = [[x, *("{} of {}".format(*one[x]) for one in columns)] for x in columns[0]]
+        text = [f"| {' | '.join(line)} |" for line in (heading, *lines)]
+        yield "\n".join([text[0], "|---" * len(heading) + "|", *text[1:]])
+
+
 if __name__ == "__main__":
     if "--compile" in sys.argv:
         compile_all()
+    print(*tables(), sep="\n\n")
