@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -46,8 +47,11 @@ def server(folder, command=(sys.executable, "-m", "tilelab")):
     def details():
         assert process.poll() is None, (folder / "log").read_text("utf-8", "replace")
         for file in (folder / homes[0]).glob("jpserver-*.json"):
-            with contextlib.suppress(ValueError):  # it may be half written
-                return json.loads(file.read_bytes())
+            # It may be half written, and it is written before the server listens.
+            with contextlib.suppress(ValueError, OSError):
+                found = json.loads(file.read_bytes())
+                socket.create_connection(("localhost", found["port"])).close()
+                return found
 
     with open(folder / "log", "w") as log:
         start = [*command, "start", "labs", *options]
