@@ -44,6 +44,7 @@ def tilelab(*arguments):
     return CliRunner().invoke(main, arguments)
 
 
+@pytest.mark.filterwarnings("error:Proactor event loop")
 def test_release_strips_runs_and_notices_drift(source):
     assert tilelab("release", "--check").exit_code == 1
     assert tilelab("release").exit_code == 0

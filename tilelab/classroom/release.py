@@ -2,6 +2,7 @@
 
 import subprocess
 import tempfile
+import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -83,6 +84,7 @@ def warnings_about(lab: Lab, source: Path, seeds: int) -> Iterator[str]:
 def _run(notebook: NotebookNode, source: Path) -> None:
     """Fill in the notebook's outputs."""
     metadata = dict(notebook.metadata)
+    warnings.filterwarnings("ignore", "Proactor event loop")  # pyzmq's on Windows, and harmless
     # On Windows a folder cannot be removed until the kernel that ran in it has quite gone.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         client = NotebookClient(

@@ -2,6 +2,7 @@
 
 import errno
 import io
+import os
 import sys
 from typing import Any
 
@@ -34,6 +35,8 @@ class Commands(click.Group):
         except (TileError, OSError) as error:
             if sys.platform == "win32" and isinstance(error, OSError):
                 if error.errno == errno.EINVAL and not error.filename:  # a closed pipe, on Windows
+                    # Python flushes its output once more as it exits, which would fail again.
+                    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
                     raise BrokenPipeError(errno.EPIPE, error.strerror) from None
                 if isinstance(error, PermissionError) and error.filename:
                     message = f"cannot use {error.filename}: {error.strerror}. {CLOSE_IT}"
