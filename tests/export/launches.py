@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import linecache
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 from unittest import mock
@@ -150,12 +151,13 @@ def _on_grid(kernel, grid, *args):
     kernel[grid](*args)
 
 
-def of_checks(number):
-    """What each solution launches, on the first case of its check."""
+def of_checks(number, **sides):
+    """What each solution launches, on the first case of its check, with any `sides` replaced."""
     names, calls = lab_functions(number)[0], {}
     for name, check in answers(number).checks.items():
         if isinstance(check, KernelCheck):
-            trial = next(check.trials(0))
+            first = {name: sides.get(name, value) for name, value in check.cases[0].items()}
+            trial = next(replace(check, cases=[first]).trials(0))
             case, answer = trial.case, names[name]
             new = [x for x in check.outputs if x not in check.inputs]
             outputs = [np.zeros(check.shape_of(x, case), check.dtype_of(x)) for x in new]
@@ -174,7 +176,8 @@ def of_calls():
     calls = {
         "lab 08": made_by(split_k_layer, a, b, c, 16, 16, 16, 2),
         **of_checks("13"),
-        **of_checks("14"),
+        **of_checks("14", size=8, tk=8, slots=8, rows=88),
+        **of_checks("15"),
         **of_checks("16"),
         "matmul": made_by(tl.matmul, *half, (16, 16, 16)),
         "int8 matmul": made_by(tl.matmul, small, small, (16, 16, 32), b_trans=True),

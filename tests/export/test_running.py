@@ -115,6 +115,14 @@ def test_the_report_of_a_tile_that_spills_and_does_not_fit():
         assert text in repr(report)
 
 
+def test_a_maximum_of_as_many_elements_as_allowed_can_be_verified():
+    @tl.kernel
+    def peaks(x, y):
+        tl.store(y, tl.program_id(0), tl.load(x, (tl.program_id(0), 0), (64, 2048)).max(axis=1))
+
+    assert tl.verify_triton(peaks, 30, data(1900, 2000), np.zeros(1900, "float32"))
+
+
 def test_a_job_that_takes_too_long_is_stopped(monkeypatch):
     monkeypatch.setattr(jobs, "MOST_SECONDS", 0.01)
     with pytest.raises(tl.TileError, match=r"not finished after 0\.01 s. Try smaller arrays"):

@@ -61,6 +61,23 @@ def mend_interpreter() -> None:
 
     interpreter._convert_float = convert
     builder.create_dot, builder.binary_op = create_dot, binary_op
+    reduce_in_halves()
+
+
+def reduce_in_halves() -> None:
+    """The interpreter would call `max_or_nan` once for each element, which takes minutes."""
+    one_by_one = interpreter.ReduceOps.generic_reduce
+
+    def generic_reduce(ops: Any, tensors: Any) -> Any:
+        if len(tensors) > 1 or ops.axis is None:
+            return one_by_one(ops, tensors)
+        data, dtype = tensors[0].handle.data, tensors[0].dtype
+        while data.shape[ops.axis] > 1:
+            halves = (ops.to_tensor(half, dtype) for half in np.split(data, 2, ops.axis))
+            data = ops.combine_fn.fn(*halves).handle.data
+        return [ops.to_tensor(data if ops.keep_dims else data.squeeze(ops.axis), dtype)]
+
+    interpreter.ReduceOps.generic_reduce = generic_reduce
 
 
 def compiled_range(*bounds: Any) -> Any:
