@@ -27,7 +27,7 @@ Løkke,Søren,4711,sl,A,
 
 @pytest.fixture
 def book(tmp_path):
-    (tmp_path / "book.csv").write_text(SPLIT.format(""), "utf-8")
+    (tmp_path / "book.csv").write_bytes(SPLIT.format("").encode())
     return Gradebook(tmp_path / "book.csv", "small")
 
 

@@ -14,7 +14,7 @@ from tilelab.classroom.source import student_notebook
 PADDING = "return -n % size"
 DOUBLE = "i = tl.program_id(0)"
 FULL, NO_PADDING, NO_DOUBLE, NOTHING = (2, 2, 4), (0, 2, 4), (2, 0, 4), (0, 0, 0)
-CRASH = "import ctypes; ctypes.string_at(0)"
+CRASH = "import faulthandler; faulthandler._sigsegv()"  # on Windows, ctypes catches a bad read
 
 
 def edit(old, new):
@@ -334,7 +334,8 @@ def graded(tmp_path_factory):
             "grade", lab, folder, "--out", root / "out", *limits, workers=True
         )
     assert printed.exit_code == 0, printed.output
-    after = {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+    left = filter(Path.is_file, folder.rglob("*"))
+    after = {path.relative_to(folder).as_posix(): path.read_bytes() for path in left}
     return Graded(root / "out", classes.grades(root / "out"), printed, after == files)
 
 
