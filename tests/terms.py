@@ -129,7 +129,7 @@ class Course:
             for name, text in self.files.items():
                 archive.writestr(name, text)
         if book:
-            Path("book.csv").write_text(book, "utf-8")
+            Path("book.csv").write_text(book, "utf-8", newline="")
             options += ("--gradebook", "book.csv")
             options += ("--column", "Mine") * book.startswith("Student")
         return classes.tilelab("grade", self.lab, self.download, "--out", self.out, *options)

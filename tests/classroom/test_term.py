@@ -108,7 +108,7 @@ def test_moodles_ids_change_from_lab_to_lab_and_teams_have_members(course):
     graded(course, "a", first, **{in_moodle("Al A_1"): 10, in_moodle("Bo B_2"): 4})
     graded(course, "b", second, **{in_moodle("Red_9"): 6})
     graded(course, "c", **{in_moodle("Al A_7"): 4, "bo.ipynb": 10})
-    Path("book.csv").write_text(second, "utf-8")
+    Path("book.csv").write_text(second, "utf-8", newline="")
     found, _ = totals(
         "a", "b", "c", "--weights", "1,1,2", "--gradebook", "book.csv", "--column", "Grade"
     )
