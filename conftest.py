@@ -3,6 +3,8 @@
 import pytest
 from support import optional
 
+collect_ignore = ["tilelab/export/child.py"]  # a script, which cannot be imported without Triton
+
 
 @pytest.fixture(autouse=True)
 def triton_for_doctests(request):
