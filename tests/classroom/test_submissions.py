@@ -334,7 +334,7 @@ def graded(tmp_path_factory):
             "grade", lab, folder, "--out", root / "out", *limits, workers=True
         )
     assert printed.exit_code == 0, printed.output
-    left = filter(Path.is_file, folder.rglob("*"))
+    left = [path for path in folder.rglob("*") if path.is_file()]
     after = {path.relative_to(folder).as_posix(): path.read_bytes() for path in left}
     return Graded(root / "out", classes.grades(root / "out"), printed, after == files)
 
