@@ -1,7 +1,7 @@
 """`tilelab copy`, and the welcome page's view of what has been passed."""
 
 import nbformat
-from answers import answers
+from answers import LABS, answers
 from click.testing import CliRunner
 from support import ROOT
 
@@ -12,7 +12,7 @@ from tilelab.lab import progress
 def test_progress_follows_the_saved_verdicts(tmp_path):
     assert CliRunner().invoke(main, ["copy", str(tmp_path)]).exit_code == 0
     untouched = {name[:2]: figure for name, figure, _ in progress(tmp_path).rows}
-    assert untouched == {f"{n:02}": f"0 of {len(answers(f'{n:02}').checks)}" for n in range(1, 13)}
+    assert untouched == {n: f"0 of {len(answers(n).checks)}" for n in LABS}
 
     (path,) = tmp_path.glob("11_*")
     mine = (ROOT / "notebooks" / path.name).read_text("utf-8")  # as if it had been run
