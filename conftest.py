@@ -1,4 +1,4 @@
-"""The examples in some docstrings need the `triton` extra."""
+"""What the tests and the examples in docstrings share. Some examples need the `triton` extra."""
 
 import pytest
 from support import optional
@@ -10,3 +10,11 @@ collect_ignore = ["tilelab/export/child.py"]  # a script, which cannot be import
 def triton_for_doctests(request):
     if request.node.name.endswith((".verify_triton", ".compile_report")):
         optional("triton")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_windows():
+    """Where there is a screen, pyplot would make a window for each figure."""
+    import matplotlib
+
+    matplotlib.use("agg")
