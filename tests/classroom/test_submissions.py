@@ -97,7 +97,11 @@ KINDS = {
         "line 1",
     ),
     "syntax error in a kernel": ([edit(DOUBLE, "for i in 3")], NO_DOUBLE, "SyntaxError in cell"),
-    "endless loop": ([edit(DOUBLE, "while True: pass")], NO_DOUBLE, "line 4: while True: pass"),
+    "endless loop": (
+        [edit(DOUBLE, "while True: pass")],
+        NO_DOUBLE,
+        "line 4: <code>while True: pass</code>",
+    ),
     "too slow": ([edit(DOUBLE, "for _ in range(10**15): pass")], NO_DOUBLE, "stopped after 5 s"),
     "asleep": ([edit(DOUBLE, "import time; time.sleep(99)")], NO_DOUBLE, "stopped after 5 s"),
     "endless printing": (
@@ -390,7 +394,8 @@ def test_submissions_are_left_as_they_were(graded):
 
 def test_feedback_has_the_picture_and_the_students_own_line(graded):
     assert 'src="data:image/png;base64,iVBOR' in page(graded, "partly correct")
-    assert "line 10: negate_tiles[len(x) // size](x, y, size)" in page(graded, "partly correct")
+    line = "line 10: <code>negate_tiles[len(x) // size](x, y, size)</code>"
+    assert line in page(graded, "partly correct")
 
 
 def test_only_the_summary_reveals_a_hidden_check(graded):

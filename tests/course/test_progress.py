@@ -20,7 +20,8 @@ def test_progress_follows_the_saved_verdicts(tmp_path):
     path.write_text(mine.replace("○ row_softmax: not attempted", "✗ row_softmax: failed"), "utf-8")
     (tmp_path / "broken.ipynb").write_text("{")
     nbformat.write(nbformat.v4.new_notebook(), tmp_path / "scratch.ipynb")
-    assert "13 left as they were" in CliRunner().invoke(main, ["copy", str(tmp_path)]).output
+    again = CliRunner().invoke(main, ["copy", str(tmp_path)]).output
+    assert f"{len(LABS) + 1} left as they were" in again
     rows = progress(tmp_path).rows
     assert rows[10] == (path.stem, "1 of 6", "merged")
-    assert [row[:2] for row in rows[12:]] == [("broken", "cannot be read")]
+    assert [row[:2] for row in rows[len(LABS) :]] == [("broken", "cannot be read")]
