@@ -153,6 +153,11 @@ def compile_for_chip(job: dict[str, Any], module: dict[str, Any], folder: Path) 
     }
 
 
+def seconds_of_children() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 @contextmanager
 def limited(seconds: float) -> Iterator[None]:
     """SIGPROF ends this process if it, or the assembler that it runs, takes more CPU time."""
@@ -161,11 +166,11 @@ def limited(seconds: float) -> Iterator[None]:
     if hard == resource.RLIM_INFINITY:  # the assembler inherits this, and not the timer
         soft = math.ceil(time.process_time() + seconds) + 1
         resource.setrlimit(resource.RLIMIT_CPU, (soft, hard))
-    before = os.times().children_user + os.times().children_system
+    before = seconds_of_children()
     try:
         yield
     finally:
-        if os.times().children_user + os.times().children_system > before + seconds:
+        if seconds_of_children() > before + seconds:
             signal.raise_signal(signal.SIGPROF)
 
 

@@ -68,15 +68,16 @@ def _marks(ax: Axes, job: Sequence[Estimate], looks: Mapping[str, tuple[str, str
     seconds = sum(one.seconds for one in job)
     for subject, (marker, colour) in looks.items():
         if mine := [one for one in job if one.subject == subject and one.useful_flops]:
+            share = sum(one.seconds for one in mine) / seconds
             ax.scatter(
                 [one.dram_intensity for one in mine],
                 [one.flops_per_second for one in mine],
-                AREAS[0] + AREAS[1] * sum(one.seconds for one in mine) / seconds,
+                AREAS[0] + AREAS[1] * share,
                 marker=marker,
                 color=colour,
                 edgecolors=style.INK,
                 linewidths=0.6,
-                zorder=3 - sum(one.seconds for one in mine) / seconds,  # small ones on top
+                zorder=3 - share,  # small ones on top
                 label=style.shortened(subject, 24),
             )
     ax.set(xscale="log", yscale="log")

@@ -1,7 +1,7 @@
 """All that people have decided about one lab, read from the sheets in its folder."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, product
+from itertools import chain
 from pathlib import Path
 
 from tilelab.classroom.exercises import Lab
@@ -134,14 +134,11 @@ def unread_sheets(folder: Path) -> Iterator[str]:
         for path in (folder / marking.FOLDER).rglob("[!.~]*")
         if path.suffix.lower() in NOT_CSV
     }
-    for path, name in product(folder.iterdir(), (overrides.FILE, lateness.FILE)):
-        is_sheet = path.suffix.lower() in (".csv", *NOT_CSV) and path.is_file()
-        if (
-            is_sheet
-            and name.removesuffix("s.csv") in path.name.lower()
-            and path.name[0] not in ".~"
-        ):
-            meant[path] = folder / name
+    for path in folder.glob("[!.~]*"):
+        if path.suffix.lower() in (".csv", *NOT_CSV) and path.is_file():
+            for name in (overrides.FILE, lateness.FILE):
+                if name.removesuffix("s.csv") in path.name.lower():
+                    meant[path] = folder / name
     for path, read in sorted(meant.items()):
         if not (read.exists() and (read.samefile(path) or _is_saved_from(read, path))):
             yield f"{path} is not read. Save it as “CSV UTF-8”, under the name {read.name}."
