@@ -12,7 +12,7 @@
 # numbers that it learnt in training are its **weights**.
 #
 # In this last lab you write five kernels, and they run a real model, **distilgpt2**. Then you find
-# out where the time goes, and write a sixth, which makes it twice as fast.
+# out where the time goes, and write a sixth, which doubles its modelled speed on a GPU.
 #
 # **After this lab (about 80 minutes) you can**
 #
